@@ -1,0 +1,1 @@
+//! Sapwood's boosting engine: bins, histograms, splits, growth and prediction.

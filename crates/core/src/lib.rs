@@ -1,0 +1,1 @@
+//! Column views, losses, metrics, threads and keyed randomness for Sapwood.

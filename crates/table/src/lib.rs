@@ -1,0 +1,1 @@
+//! Files and Arrow data as Sapwood's columns, and the schema that a model keeps.
