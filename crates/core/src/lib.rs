@@ -1,1 +1,25 @@
-//! Column views, losses, metrics, threads and keyed randomness for Sapwood.
+//! What every Sapwood learner shares: column views, labels, losses, metrics, threads and keyed
+//! randomness. Nothing here knows of files, Arrow or Python.
+
+mod cancel;
+mod column;
+mod error;
+mod exact_sum;
+mod labels;
+mod link;
+pub mod loss;
+pub mod math;
+pub mod metric;
+pub mod random;
+pub mod simd;
+pub mod threads;
+pub mod tile;
+
+pub use cancel::Cancel;
+pub use column::{
+    Column, Features, LevelSets, MISSING_INTEGER, MISSING_LEVEL, SparseRows, SparseValues, Values,
+};
+pub use error::{Error, LabelRole, Result};
+pub use exact_sum::ExactSum;
+pub use labels::{Labels, Task};
+pub use link::Link;

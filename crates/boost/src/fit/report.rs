@@ -1,0 +1,105 @@
+//! What a fit starts from, tells its caller on the way, and returns.
+
+use sapwood_core::metric::Metric;
+
+use crate::{Ensemble, Params, Stats};
+
+/// Where a fit begins.
+#[derive(Clone, Debug, Default)]
+pub enum Start {
+    /// From nothing.
+    #[default]
+    Fresh,
+    /// From a fitted ensemble with the same features and outputs. `n_estimators` counts the
+    /// rounds that it already has.
+    Warm(Ensemble),
+    /// From a snapshot of a fit that had the same data and parameters.
+    Resume(Snapshot),
+}
+
+/// One metric on one set of rows, after each round of this fit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Curve {
+    /// The position of the validation set, or `None` for the rows that the fit itself held out.
+    pub validation_set: Option<usize>,
+    /// The [`Metric::name`].
+    pub metric: String,
+    /// The metric's value after each round.
+    pub values: Vec<f64>,
+}
+
+impl Curve {
+    pub(super) fn new(validation_set: Option<usize>, metric: &Metric) -> Self {
+        Self { validation_set, metric: metric.name(), values: Vec::new() }
+    }
+}
+
+/// All that a fit needs to go on from the end of a round to the model of an unbroken run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    /// The ensemble as training sees it.
+    pub ensemble: Ensemble,
+    /// The grower's stamp.
+    pub stamp: u64,
+    /// The grower's counters.
+    pub stats: Stats,
+    /// The rounds finished, those that left no tree included.
+    pub rounds: u32,
+    /// The curves so far.
+    pub history: Vec<Curve>,
+    /// The number of rounds after which the validation score was best; 0 if none is measured.
+    pub best_rounds: u32,
+    /// The weights that the trees had then. Dropout changes them later.
+    pub best_weights: Vec<f64>,
+    /// The rounds of the fit on all rows, once the search on held-out rows has ended.
+    pub refit_rounds: Option<u32>,
+}
+
+/// Which part of a fit is running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Finding the number of rounds on held-out rows.
+    Search,
+    /// Growing the model that will be returned.
+    Fit,
+}
+
+/// The state of a fit at the end of a round.
+pub struct Progress<'a> {
+    /// Which part of the fit this round belongs to. Each counts its rounds from the start.
+    pub phase: Phase,
+    /// The rounds finished.
+    pub rounds: u32,
+    /// The rounds that this phase will take, if that is known.
+    pub planned_rounds: Option<u32>,
+    /// The curves that this phase extends. The last one drives early stopping.
+    pub history: &'a [Curve],
+    /// Copies the state, for a checkpoint.
+    pub snapshot: &'a dyn Fn() -> Snapshot,
+}
+
+/// Why a fit ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It ran all its rounds.
+    Completed,
+    /// The validation score stopped improving.
+    EarlyStopping,
+    /// `time_budget` ran out.
+    TimeBudget,
+    /// It was cancelled, or its observer stopped it. The model is the best so far.
+    Interrupted,
+}
+
+/// The result of a fit.
+#[derive(Clone, Debug)]
+pub struct Fitted {
+    /// The model.
+    pub ensemble: Ensemble,
+    /// The caller's parameters with every automatic choice filled in, `n_estimators` included.
+    pub params: Params,
+    /// The validation curves.
+    pub history: Vec<Curve>,
+    /// Why the fit ended.
+    pub ending: Ending,
+}

@@ -1,0 +1,61 @@
+use crate::math::{exp, sigmoid};
+
+/// How raw scores become predictions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// The score is the prediction.
+    Identity,
+    /// Each output is the log-odds of a probability.
+    Logistic,
+    /// The outputs are the log-probabilities of the classes, up to a constant.
+    Softmax,
+    /// The score is the logarithm of the prediction.
+    Log,
+}
+
+impl Link {
+    /// Turns the scores of `N` rows, one array an output, into predictions.
+    ///
+    /// A row's result does not depend on `N` or on its neighbours.
+    #[inline(always)]
+    pub fn apply<const N: usize>(self, outputs: &mut [[f64; N]]) {
+        match self {
+            Self::Identity => {}
+            Self::Logistic => {
+                for score in outputs.as_flattened_mut() {
+                    *score = sigmoid(*score);
+                }
+            }
+            Self::Log => {
+                for score in outputs.as_flattened_mut() {
+                    *score = exp(*score);
+                }
+            }
+            Self::Softmax => softmax(outputs),
+        }
+    }
+}
+
+#[inline(always)]
+fn softmax<const N: usize>(outputs: &mut [[f64; N]]) {
+    let (mut highest, mut total) = ([f64::NEG_INFINITY; N], [0.0; N]);
+    for scores in &*outputs {
+        for row in 0..N {
+            highest[row] = if scores[row] > highest[row] { scores[row] } else { highest[row] };
+        }
+    }
+    for scores in &mut *outputs {
+        for row in 0..N {
+            scores[row] = exp(scores[row] - highest[row]);
+            total[row] += scores[row];
+        }
+    }
+    for sum in &mut total {
+        *sum = 1.0 / *sum;
+    }
+    for scores in outputs {
+        for row in 0..N {
+            scores[row] *= total[row];
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Owned thread pools that survive `fork`, and the parallel loops that run on them.
+//!
+//! The loops are parallel inside [`Threads::install`] and plain outside it. So a small job wakes
+//! no thread, and rayon's global pool, which hangs in a forked child, is never started.
+
+use std::collections::HashMap;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// How many threads a job may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Threads {
+    /// As many as the process may run at once, within its CPU quota.
+    #[default]
+    All,
+    /// This many, at least one.
+    Exactly(usize),
+}
+
+impl Threads {
+    /// Runs `work` with this module's loops spread over the threads.
+    pub fn install<R: Send>(self, work: impl FnOnce() -> R + Send) -> R {
+        self.pool().install(work)
+    }
+
+    /// Like [`Self::install`], while the calling thread runs `watch` twenty times a second.
+    /// Python delivers Ctrl-C only to its main thread, which therefore must stay free.
+    pub fn install_watched<R: Send>(
+        self,
+        work: impl FnOnce() -> R + Send,
+        mut watch: impl FnMut(),
+    ) -> R {
+        let (sender, receiver) = mpsc::channel();
+        let result = self.pool().in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work())));
+            loop {
+                match receiver.recv_timeout(Duration::from_millis(50)) {
+                    Err(mpsc::RecvTimeoutError::Timeout) => watch(),
+                    finished => break finished,
+                }
+            }
+        });
+        result.expect("the scope passes on the panic of work that sent no result")
+    }
+
+    fn pool(self) -> Arc<ThreadPool> {
+        let pools = Pools::of_this_process();
+        let count = match self {
+            Self::All => pools.available,
+            Self::Exactly(count) => count.max(1),
+        };
+        let mut by_size = pools.by_size.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(by_size.entry(count).or_insert_with(|| {
+            let builder = ThreadPoolBuilder::new()
+                .num_threads(count)
+                .stack_size(STACK_BYTES)
+                .thread_name(|index| format!("sapwood-{index}"));
+            Arc::new(builder.build().expect("the system refused to start a thread"))
+        }))
+    }
+}
+
+/// A thread that waits for one subtree runs others on the same stack.
+const STACK_BYTES: usize = 32 << 20;
+
+struct Pools {
+    process: u32,
+    available: usize,
+    by_size: Mutex<HashMap<usize, Arc<ThreadPool>>>,
+}
+
+impl Pools {
+    /// A forked child inherits pools without their threads, and perhaps a held lock, so it
+    /// leaks them and starts afresh.
+    fn of_this_process() -> &'static Self {
+        static CURRENT: AtomicPtr<Pools> = AtomicPtr::new(std::ptr::null_mut());
+        // SAFETY: the pointer is null or comes from `Box::leak` below, and is never freed.
+        let current = unsafe { CURRENT.load(Ordering::Acquire).as_ref() };
+        current.filter(|pools| pools.process == std::process::id()).unwrap_or_else(|| {
+            let pools: &Self = Box::leak(Box::new(Self {
+                process: std::process::id(),
+                available: std::thread::available_parallelism().map_or(1, NonZero::get),
+                by_size: Mutex::default(),
+            }));
+            CURRENT.store(std::ptr::from_ref(pools).cast_mut(), Ordering::Release);
+            pools
+        })
+    }
+}
+
+/// The number of threads that the loops here would use if called now.
+pub fn count() -> usize {
+    rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads())
+}
+
+/// Applies `function` to each item, keeping their order.
+pub fn map<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    function: impl Fn(T) -> R + Sync + Send,
+) -> Vec<R> {
+    map_if(true, items, function)
+}
+
+/// [`map`], on the calling thread alone unless the work is `worthwhile` to share.
+pub fn map_if<T: Send, R: Send>(
+    worthwhile: bool,
+    items: impl IntoIterator<Item = T>,
+    function: impl Fn(T) -> R + Sync + Send,
+) -> Vec<R> {
+    if worthwhile && count() > 1 {
+        let items: Vec<T> = items.into_iter().collect();
+        items.into_par_iter().with_max_len(1).map(function).collect()
+    } else {
+        items.into_iter().map(function).collect()
+    }
+}
+
+/// Runs both closures, side by side if the work is `worthwhile` to share.
+pub fn join_if<A: Send, B: Send>(
+    worthwhile: bool,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if worthwhile && count() > 1 { rayon::join(first, second) } else { (first(), second()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loops_use_the_installed_threads_only() {
+        assert_eq!(count(), 1);
+        assert_eq!(Threads::Exactly(3).install(count), 3);
+        let squares = Threads::Exactly(3).install(|| map(0..100, |i| i * i));
+        assert_eq!(squares, (0..100).map(|i| i * i).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_watcher_can_stop_the_work() {
+        let cancel = crate::Cancel::default();
+        let work = || {
+            while !cancel.is_requested() {
+                std::thread::yield_now();
+            }
+            7
+        };
+        assert_eq!(Threads::Exactly(1).install_watched(work, || cancel.request()), 7);
+    }
+
+    #[test]
+    #[should_panic(expected = "from the work")]
+    fn a_panic_reaches_the_watching_thread() {
+        Threads::Exactly(1).install_watched(|| panic!("from the work"), || ());
+    }
+}
