@@ -1,1 +1,4 @@
-//! The extension module of the sapwood Python package.
+//! The extension module behind the `sapwood` Python package.
+
+#[pyo3::pymodule]
+mod _native {}

@@ -1,0 +1,1 @@
+"""Fast, accurate and reproducible boosted trees for tables."""
