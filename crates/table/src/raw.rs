@@ -1,0 +1,78 @@
+//! Columns as the caller has them.
+
+use std::borrow::Cow;
+
+use arrow_array::ArrayRef;
+use sapwood_core::Values;
+
+/// The tick of a timestamp or duration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    /// 86,400 seconds.
+    Day,
+    /// One second.
+    Second,
+    /// A thousandth of a second.
+    Millisecond,
+    /// A millionth of a second.
+    Microsecond,
+    /// A billionth of a second.
+    Nanosecond,
+}
+
+/// One value of any type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scalar<'a> {
+    /// No value.
+    Missing,
+    /// True or false.
+    Bool(bool),
+    /// A whole number.
+    Integer(i64),
+    /// Any number; NaN is missing.
+    Float(f64),
+    /// Literal text.
+    Text(Cow<'a, str>),
+    /// Nanoseconds since 1970 in UTC.
+    Time(i128),
+    /// Nanoseconds, also for a time of day.
+    Duration(i128),
+    /// Tags, or the numbers of a vector.
+    List(Vec<Scalar<'a>>),
+}
+
+/// One column before its meaning is settled.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum RawColumn<'a> {
+    /// Numbers; NaN is missing.
+    F32(Values<'a, f32>),
+    /// Numbers; NaN is missing.
+    F64(Values<'a, f64>),
+    /// Whole numbers; `i64::MIN` is missing.
+    I64(Values<'a, i64>),
+    /// True or false.
+    Bool(Values<'a, bool>),
+    /// Ticks since 1970 in UTC; `i64::MIN` is missing.
+    Times(Values<'a, i64>, TimeUnit),
+    /// Ticks; `i64::MIN` is missing.
+    Durations(Values<'a, i64>, TimeUnit),
+    /// Values of mixed types.
+    Scalars(Vec<Scalar<'a>>),
+    /// Categories. Entries that no row uses are never read.
+    Coded {
+        /// Each row's position in `categories`; a negative one is missing.
+        codes: Values<'a, i32>,
+        /// The values, in any order.
+        categories: Box<RawColumn<'a>>,
+    },
+    /// Arrow arrays of one type, end to end.
+    Arrow(Vec<ArrayRef>),
+}
+
+impl RawColumn<'_> {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        0
+    }
+}
