@@ -1,0 +1,1 @@
+"""Sapwood beside its peers, measured in the same run."""

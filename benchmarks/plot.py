@@ -1,0 +1,37 @@
+"""The figures of the manual."""
+
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from .engines import SAPWOOD
+
+SAPWOOD_COLOURS = ("#00592d", "#1a9850", "#8cc63f")
+PEER_COLOURS = ("#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#cc79a7", "#777777")
+
+
+def accuracy_against_trees(lines: dict[str, dict[int, float]], goal: float, path: Path) -> None:
+    """Draws a line for each engine, in the format that the path's suffix names."""
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    axes = figure.subplots()
+    own_colours, peer_colours = iter(SAPWOOD_COLOURS), iter(PEER_COLOURS)
+    for name, points in lines.items():
+        own = name.startswith(SAPWOOD.name)
+        axes.plot(
+            list(points),
+            list(points.values()),
+            label=name,
+            color=next(own_colours if own else peer_colours),
+            linewidth=2.4 if own else 1.2,
+        )
+    axes.axhline(goal, color="#444444", linestyle=":", linewidth=0.8)
+    axes.set(xscale="log", xlabel="Trees", ylabel="Test accuracy", ylim=(0.5, 1))
+    axes.set_title("Letter: 26 classes, trees of depth 4", loc="left")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#eeeeee")
+    figure.legend(loc="outside right center", frameon=False)
+    # Text stays text, and the same results give the same file.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sapwood"}):
+        figure.savefig(path, metadata={"Date": None})

@@ -1,0 +1,61 @@
+"""Generated data for the speed and scale benchmarks."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+
+def table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Normal `float32` features and a noisy binary label made of forty non-linear terms."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, features), dtype=np.float32)
+    return X, _label(_logit(X, rng), rng)
+
+
+def large_table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The same kind as `table`, made with no large temporary array."""
+    chunk_rows = 20_000
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, features), dtype=np.float32)
+    y = np.empty(rows, dtype=np.float32)
+    for start in range(0, rows, chunk_rows):
+        chunk = slice(start, start + chunk_rows)
+        # A fresh generator draws the same terms for every chunk.
+        y[chunk] = _label(_logit(X[chunk], np.random.default_rng(seed + 1)), rng)
+    return X, y
+
+
+def sparse_table(rows: int, features: int, seed: int = 0) -> tuple[csr_matrix, np.ndarray]:
+    """About 50 log-normal values a row in Zipf-like columns, and a noisy binary label."""
+    draws = 58  # Repeats within a row merge, which leaves about 50 in 50,000 columns.
+    informative = 300
+    rng = np.random.default_rng(seed)
+    ranks = (features + 1.0) ** rng.random(rows * draws) - 1
+    column_of_rank = rng.permutation(features).astype(np.int32)
+    values = np.exp(0.5 * rng.standard_normal(rows * draws, dtype=np.float32))
+    starts = np.arange(rows + 1) * draws
+    X = csr_matrix((values, column_of_rank[ranks.astype(np.int32)], starts), (rows, features))
+    X.sum_duplicates()
+    weights = np.zeros(features)
+    weights[column_of_rank[:informative]] = rng.normal(size=informative)
+    logit = X.log1p() @ weights
+    return X, _label(logit - np.median(logit), rng)
+
+
+def _logit(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    terms: list[Callable[..., np.ndarray]] = [
+        lambda a, b, c: np.sin(2 * a),
+        lambda a, b, c: 0.7 * a * b,
+        lambda a, b, c: (a > 0.3) * (b < 0.5) * c,
+        lambda a, b, c: np.abs(a) - 0.8,
+    ]
+    logit = np.zeros(len(X))
+    for term in terms * 10:
+        columns = X[:, rng.integers(X.shape[1], size=3)].T
+        logit += 0.45 * rng.normal() * term(*columns)
+    return logit
+
+
+def _label(logit: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.asarray(logit + rng.logistic(size=len(logit)) > 0, dtype=np.float32)

@@ -1,0 +1,170 @@
+"""Timed calls, each in a process of its own, and the rule for the fastest peer.
+
+A process can be stopped in the middle of native code, and leaves no thread spinning to slow the
+next contestant. The parent never runs an engine, since OpenMP does not survive a fork.
+"""
+
+import math
+import multiprocessing
+import signal
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .datasets import Dataset
+from .engines import SAPWOOD, THREADS, XGBOOST, Engine, Settings, UnableError
+from .options import Options
+
+T = TypeVar("T")
+
+LOSS_MARGIN = 1.03
+REPEAT_WITHIN = 2.5
+WARM_UP_ROWS = 1000
+PAUSE_SECONDS = 0.1
+
+
+class StoppedError(Exception):
+    """A child process ended without a result."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A call that is ready to be timed, and the way to score what it returns."""
+
+    call: Callable[[], Any]
+    score: Callable[[Any], float]
+
+
+@dataclass
+class Contestant:
+    name: str
+    prepare: Callable[[], Trial]
+    runs: list[float] = field(default_factory=list)
+    score: float | None = None
+    note: str = ""
+
+    @property
+    def seconds(self) -> float | None:
+        return statistics.median(self.runs) if self.runs else None
+
+    @property
+    def is_peer(self) -> bool:
+        return not self.name.startswith(SAPWOOD.name)
+
+
+def isolated(work: Callable[[], T]) -> T:
+    """Runs `work` in a forked process."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def serve() -> None:
+        threadpool_limits(THREADS)
+        try:
+            sender.send(work())
+        except UnableError as error:
+            sender.send(StoppedError(f"unable: {error}"))
+
+    process = context.Process(target=serve, daemon=True)
+    process.start()
+    sender.close()
+    try:
+        result: T | StoppedError = receiver.recv()
+    except EOFError:
+        process.join()
+        late = process.exitcode == -signal.SIGALRM
+        cause = "stopped at the time limit" if late else f"failed with status {process.exitcode}"
+        raise StoppedError(cause) from None
+    process.join()
+    if isinstance(result, StoppedError):
+        raise result
+    return result
+
+
+def fitting(
+    engine: Engine, settings: Settings, data: Dataset, score: Callable[[np.ndarray], float]
+) -> Contestant:
+    """A contestant that fits a model, scored by its predictions for the test rows."""
+
+    def prepare() -> Trial:
+        own = engine.adapt(data)
+        # Lazy imports and the start of thread pools are no part of a fit.
+        engine.fit(Settings(rounds=1, depth=2), own.head(WARM_UP_ROWS))
+        return Trial(
+            call=lambda: engine.fit(settings, own),
+            score=lambda model: score(engine.predict(model, own.X_test)),
+        )
+
+    return Contestant(engine.name, prepare)
+
+
+def find(contestants: Iterable[Contestant], name: str) -> Contestant | None:
+    """The contestant of that name, if it has a time."""
+    return next((each for each in contestants if each.name == name and each.runs), None)
+
+
+def fastest_peer(contestants: Iterable[Contestant]) -> Contestant | None:
+    peers = [each for each in contestants if each.is_peer and each.runs]
+    return min(peers, key=lambda each: statistics.median(each.runs), default=None)
+
+
+def accurate(contestants: Sequence[Contestant]) -> list[Contestant]:
+    """Those whose loss is within the margin of XGBoost's; all of them if it did not run."""
+    reference = find(contestants, XGBOOST.name)
+    most = LOSS_MARGIN * reference.score if reference and reference.score else math.inf
+    return [each for each in contestants if each.score is not None and each.score <= most]
+
+
+def race(
+    contestants: Sequence[Contestant],
+    options: Options,
+    eligible: Callable[[Sequence[Contestant]], Sequence[Contestant]] | None = None,
+) -> None:
+    """Times the contestants in turn, filling in their runs, scores and notes.
+
+    Given the rule for who is `eligible` as the fastest peer, peers far behind that one are stopped
+    or run only once. Without it, everyone runs to the end every time.
+    """
+    for repeat in range(options.repeats):
+        for each in contestants:
+            if each.note:
+                continue
+            limit = 0.0
+            best = fastest_peer(eligible(contestants)) if eligible and each.is_peer else None
+            if best:
+                if repeat == 1 and each.runs[0] > REPEAT_WITHIN * best.runs[0]:
+                    each.note = f"run once: over {REPEAT_WITHIN} times the fastest peer's time"
+                    continue
+                if repeat == 0:
+                    # Never so short as to stop one who could still win.
+                    limit = max(options.limit, 1.5 * best.runs[0])
+            _run(each, limit)
+
+
+def _run(contestant: Contestant, limit: float) -> None:
+    time.sleep(PAUSE_SECONDS)
+    try:
+        seconds, contestant.score = isolated(partial(_time, contestant.prepare, limit))
+    except StoppedError as error:
+        contestant.note = str(error).replace("the time limit", f"{limit:.3g} s")
+        print(f"  {contestant.name}: {contestant.note}", file=sys.stderr)
+    else:
+        contestant.runs.append(seconds)
+        print(f"  {contestant.name}: {seconds:.3g} s", file=sys.stderr)
+
+
+def _time(prepare: Callable[[], Trial], limit: float) -> tuple[float, float]:
+    trial = prepare()
+    # The alarm's default action ends the process; a limit of 0 sets none.
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    start = time.perf_counter()
+    result = trial.call()
+    seconds = time.perf_counter() - start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return seconds, trial.score(result)
