@@ -27,6 +27,7 @@ T = TypeVar("T")
 LOSS_MARGIN = 1.03
 REPEAT_WITHIN = 2.5
 WARM_UP_ROWS = 1000
+WARM_UP_SECONDS = 0.2
 PAUSE_SECONDS = 0.1
 
 
@@ -87,6 +88,13 @@ def isolated(work: Callable[[], T]) -> T:
     return result
 
 
+def warm_up(call: Callable[[], Any]) -> None:
+    """Repeats a short call until imports are done and new threads have spread over the cores."""
+    end = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < end:
+        call()
+
+
 def fitting(
     engine: Engine, settings: Settings, data: Dataset, score: Callable[[np.ndarray], float]
 ) -> Contestant:
@@ -94,8 +102,7 @@ def fitting(
 
     def prepare() -> Trial:
         own = engine.adapt(data)
-        # Lazy imports and the start of thread pools are no part of a fit.
-        engine.fit(Settings(rounds=1, depth=2), own.head(WARM_UP_ROWS))
+        warm_up(partial(engine.fit, Settings(rounds=1, depth=2), own.head(WARM_UP_ROWS)))
         return Trial(
             call=lambda: engine.fit(settings, own),
             score=lambda model: score(engine.predict(model, own.X_test)),

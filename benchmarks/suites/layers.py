@@ -71,9 +71,12 @@ def _engines(options: Options) -> Iterator[Engine]:
         if engine == SAPWOOD:
             yield engine.variant("layer by layer", multiclass="diagonal", layer_by_layer=True)
             yield engine.variant("vector leaves", multiclass="diagonal")
-        if engine == XGBOOST:
+            yield engine.variant("per class", multiclass="per_class")
+        elif engine == XGBOOST:
             yield engine.variant("vector leaves", multi_strategy="multi_output_tree")
-        yield engine
+            yield engine
+        else:
+            yield engine
 
 
 def _accuracy(data: Dataset, probabilities: np.ndarray) -> float:
@@ -103,7 +106,9 @@ def _trace(engine: Engine, data: Dataset) -> Curve:
     if above:
         below = max((rounds for rounds in accuracy if rounds < above), default=0)
         bisect_left(range(below + 1, above), True, key=reaches_goal)
-    vector_leaves = engine == CATBOOST or {"multiclass", "multi_strategy"} & engine.extra.keys()
+    vector_leaves = engine == CATBOOST or {"diagonal", "multi_output_tree"} & {
+        *engine.extra.values()
+    }
     return Curve(engine, accuracy, 1 if vector_leaves else data.classes or 1)
 
 

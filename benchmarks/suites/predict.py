@@ -24,7 +24,7 @@ from ..engines import (
 )
 from ..options import Options
 from ..report import Row, Table, ratio, time_ratio
-from ..timing import Contestant, StoppedError, Trial, fastest_peer, find, isolated, race
+from ..timing import Contestant, StoppedError, Trial, fastest_peer, find, isolated, race, warm_up
 
 CASES = [cases.TALL, cases.TALL_8, cases.WIDE, cases.FLIGHTS, cases.LETTER]
 
@@ -48,7 +48,7 @@ class Fitted:
     def batch(self, name: str, method: Callable[[Model, Features], Prediction]) -> Contestant:
         def prepare() -> Trial:
             call = method(pickle.loads(self.pickled), self.data.X_test)
-            call()
+            warm_up(call)
             return Trial(call, self.data.loss)
 
         return Contestant(name, prepare)
@@ -67,7 +67,7 @@ class Fitted:
             predict = getattr(model, "predict_proba", model.predict)
             X = self.data.X_test
             rows = [X[[row % len(X)]] for row in range(SINGLE_ROWS)]
-            predict(rows[0])
+            warm_up(partial(predict, rows[0]))
             return Trial(lambda: [predict(row) for row in rows], lambda _: 0.0)
 
         return Contestant(self.engine.name, prepare)
