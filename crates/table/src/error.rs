@@ -36,3 +36,23 @@ impl From<sapwood_core::Error> for Error {
         Self::Data(error.to_string())
     }
 }
+
+/// What is wrong with a column that does not know its own name.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub row: Option<usize>,
+    /// A phrase that follows the column's name.
+    pub problem: String,
+}
+
+impl Fault {
+    pub fn at(row: usize, problem: String) -> Self {
+        Self { row: Some(row), problem }
+    }
+}
+
+impl From<String> for Fault {
+    fn from(problem: String) -> Self {
+        Self { row: None, problem }
+    }
+}

@@ -3,17 +3,39 @@
 //! A [`Table`] holds columns as the caller has them. [`Schema::fit`] decides what each one is, and
 //! [`Schema::encode`] reads any later table the same way. Work is parallel inside
 //! [`Threads::install`](sapwood_core::threads::Threads::install).
+//!
+//! ```
+//! use sapwood_table::{Kind, RawColumn, Roles, Scalar, Schema, Table};
+//!
+//! let cities = ["Oslo", "Lima", "Oslo"].map(|city| Scalar::Text(city.into()));
+//! let table = Table::from_columns([("city", RawColumn::Scalars(cities.into()))])?;
+//! let (schema, features) = Schema::fit(&table, &Roles::default())?;
+//! assert!(matches!(&schema.fields[0].kind, Kind::Category(levels) if levels.len() == 2));
+//! assert_eq!(features.rows(), 3);
+//! # Ok::<(), sapwood_table::Error>(())
+//! ```
 
 mod error;
 mod levels;
-mod pending;
+mod origin;
 mod raw;
+mod read;
+mod schema;
+mod sparse;
 mod table;
+mod target;
+mod text;
+mod write;
 
 pub use arrow_array;
 pub use arrow_schema;
 pub use error::{Error, Result};
 pub use levels::{Level, Levels};
-pub use pending::*;
-pub use raw::{RawColumn, Scalar, TimeUnit};
+pub use raw::{Cells, RawColumn, Scalar, TimeUnit};
+pub use read::{Format, ReadOptions};
+pub use schema::{Field, Kind, Roles, Schema};
+pub use sparse::SparseIndex;
 pub use table::{Table, TableColumn};
+pub use target::TargetKind;
+pub use text::{DateOrder, DecimalMark};
+pub use write::{check_writable, write_atomically};

@@ -1,71 +1,215 @@
-//! Tables.
-#![allow(unused)]
+//! Tables: raw columns with their names and origin.
+
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
-use arrow_array::{RecordBatch, RecordBatchReader};
-use ndarray::ArrayView2;
-use sapwood_core::{SparseRows, SparseValues};
-use crate::*;
+use std::fmt::Display;
+use std::path::Path;
+
+use arrow_array::{RecordBatch, RecordBatchReader, new_empty_array};
+use ndarray::{ArrayView2, Axis};
+use sapwood_core::SparseRows;
+
+use crate::error::Fault;
+use crate::origin::Origin;
+use crate::{Error, Format, RawColumn, Result};
+
 /// Raw columns, perhaps a sparse matrix, and where they came from.
 #[derive(Clone, Debug)]
-pub struct Table<'a>(Vec<RawColumn<'a>>);
-/// One column of a table, which knows how to name itself and its rows in errors.
-#[derive(Clone, Copy, Debug)]
-pub struct TableColumn<'t>(&'t str);
+pub struct Table<'a> {
+    pub(crate) rows: usize,
+    pub(crate) names: Option<Vec<Cow<'a, str>>>,
+    pub(crate) columns: Vec<RawColumn<'a>>,
+    pub(crate) sparse: Option<SparseRows<'a>>,
+    pub(crate) origin: Origin,
+}
+
 impl<'a> Table<'a> {
     /// Named columns of one length.
-    pub fn from_columns<N: Into<Cow<'a, str>>>(columns: impl IntoIterator<Item = (N, RawColumn<'a>)>) -> Result<Self> { pending() }
+    pub fn from_columns<N: Into<Cow<'a, str>>>(
+        columns: impl IntoIterator<Item = (N, RawColumn<'a>)>,
+    ) -> Result<Self> {
+        let (names, columns): (Vec<_>, Vec<_>) =
+            columns.into_iter().map(|(name, column)| (name.into(), column)).unzip();
+        let rows = columns.first().map_or(0, RawColumn::rows);
+        Self { names: Some(names), ..Self::unnamed(rows, columns) }.checked()
+    }
+
     /// Columns of `rows` rows that are matched by position.
-    pub fn from_unnamed(rows: usize, columns: Vec<RawColumn<'a>>) -> Result<Self> { pending() }
+    pub fn from_unnamed(rows: usize, columns: Vec<RawColumn<'a>>) -> Result<Self> {
+        Self::unnamed(rows, columns).checked()
+    }
+
     /// Batches of one schema.
-    pub fn from_batches(schema: &arrow_schema::Schema, batches: &[RecordBatch]) -> Result<Self> { pending() }
+    pub fn from_batches(schema: &arrow_schema::Schema, batches: &[RecordBatch]) -> Result<Self> {
+        if batches.iter().any(|batch| batch.num_columns() != schema.fields().len()) {
+            return Err(Error::Data("an Arrow batch has other columns than its schema".into()));
+        }
+        Self::from_columns(schema.fields().iter().enumerate().map(|(index, field)| {
+            let chunks = match batches {
+                [] => vec![new_empty_array(field.data_type())],
+                _ => batches.iter().map(|batch| batch.column(index).clone()).collect(),
+            };
+            (field.name().clone(), RawColumn::Arrow(chunks))
+        }))
+    }
+
     /// All the batches of a stream.
-    pub fn from_stream(stream: impl RecordBatchReader) -> Result<Self> { pending() }
-    /// SciPy's CSR parts; `I` is i32, i64, u32 or usize. Indices may be unsorted, and repeats are summed.
-    pub fn from_csr<I: SparseIndex>(shape: (usize, usize), offsets: &'a [I], indices: &'a [I], values: SparseValues<'a>) -> Result<Self> { pending() }
-    /// SciPy's CSC parts.
-    pub fn from_csc<I: SparseIndex>(shape: (usize, usize), offsets: &'a [I], indices: &'a [I], values: SparseValues<'a>) -> Result<Self> { pending() }
-    /// Reads a file, a folder, a glob, or `-` for standard input.
-    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> { pending() }
+    pub fn from_stream(stream: impl RecordBatchReader) -> Result<Self> {
+        let schema = stream.schema();
+        let batches: Result<Vec<_>, _> = stream.collect();
+        let failed = |error| Error::Data(format!("the Arrow stream failed: {error}"));
+        Self::from_batches(&schema, &batches.map_err(failed)?)
+    }
+
     /// Adds sparse features, which are numbered after the columns.
-    pub fn with_sparse(self, sparse: SparseRows<'a>) -> Result<Self> { pending() }
+    pub fn with_sparse(self, sparse: SparseRows<'a>) -> Result<Self> {
+        if sparse.rows() != self.rows {
+            let (found, rows) = (sparse.rows(), self.rows);
+            return Err(self.error(format!("the sparse matrix has {found} rows, not {rows}")));
+        }
+        Ok(Self { sparse: Some(sparse), ..self })
+    }
+
+    fn unnamed(rows: usize, columns: Vec<RawColumn<'a>>) -> Self {
+        Self { rows, names: None, columns, sparse: None, origin: Origin::default() }
+    }
+
+    fn checked(self) -> Result<Self> {
+        if let Some(column) = self.columns().find(|column| column.raw().rows() != self.rows) {
+            let (found, rows) = (column.raw().rows(), self.rows);
+            return Err(column.error(None, format!("has {found} rows, not {rows}")));
+        }
+        Ok(self)
+    }
+
     /// The number of rows.
-    pub fn rows(&self) -> usize { 0 }
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// The number of columns, sparse ones aside.
-    pub fn width(&self) -> usize { 0 }
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
     /// The names of the columns, if they have any.
-    pub fn names(&self) -> Option<&[Cow<'a, str>]> { None }
+    pub fn names(&self) -> Option<&[Cow<'a, str>]> {
+        self.names.as_deref()
+    }
+
     /// The sparse features.
-    pub fn sparse(&self) -> Option<&SparseRows<'a>> { None }
-    /// The column of this name.
-    pub fn column(&self, name: &str) -> Result<TableColumn<'_>> { pending() }
+    pub fn sparse(&self) -> Option<&SparseRows<'a>> {
+        self.sparse.as_ref()
+    }
+
+    /// The column of this name. Failing that, one that differs only in case and spacing.
+    pub fn column(&self, name: &str) -> Result<TableColumn<'_>> {
+        let names = self.names().unwrap_or_default();
+        let matching = |same: &dyn Fn(&str) -> bool| {
+            let mut positions = (0..names.len()).filter(|&index| same(&names[index]));
+            positions.next().map(|index| (index, positions.next().is_none()))
+        };
+        let found = matching(&|other| other == name)
+            .or_else(|| matching(&|other| folded(other).eq(folded(name))));
+        match found {
+            Some((index, true)) => Ok(self.column_at(index)),
+            Some(_) => Err(self.error(format!("more than one column is named `{name}`"))),
+            None if names.is_empty() => {
+                Err(self.error(format!("there is no column `{name}`: the columns have no names")))
+            }
+            None => {
+                const LISTED: usize = 12;
+                let listed: Vec<_> =
+                    names.iter().take(LISTED).map(|n| format!("`{n:.40}`")).collect();
+                let listed = listed.join(", ") + if names.len() > LISTED { ", ..." } else { "" };
+                Err(self.error(format!("there is no column `{name}` among {listed}")))
+            }
+        }
+    }
+
     /// Every column.
-    pub fn columns(&self) -> impl ExactSizeIterator<Item = TableColumn<'_>> { std::iter::empty() }
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = TableColumn<'_>> {
+        (0..self.width()).map(|index| self.column_at(index))
+    }
+
+    pub(crate) fn column_at(&self, index: usize) -> TableColumn<'_> {
+        let name = self.names.as_ref().map(|names| &*names[index]);
+        TableColumn { index, name, raw: &self.columns[index], origin: &self.origin }
+    }
+
     /// The column that the format itself marks as the target: LibSVM's `label`.
-    pub fn default_target(&self) -> Option<&'static str> { None }
+    pub fn default_target(&self) -> Option<&'static str> {
+        self.is_libsvm().then_some(crate::read::LIBSVM_TARGET)
+    }
+
+    pub(crate) fn is_libsvm(&self) -> bool {
+        self.origin.format == Some(Format::LibSvm)
+    }
+
     /// The files that the table was read from.
-    pub fn files(&self) -> impl Iterator<Item = &Path> { std::iter::empty() }
-    /// Writes CSV or Parquet, by the name's ending, atomically.
-    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> { pending() }
-    /// Writes CSV.
-    pub fn write_csv(&self, output: &mut dyn std::io::Write) -> Result<()> { pending() }
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.origin.files.iter().map(|file| file.path.as_path())
+    }
+
+    /// An error about the whole table, which names its file.
+    pub fn error(&self, problem: impl Display) -> Error {
+        Error::Data(format!("{}{problem}", self.origin.prefix(None)))
+    }
 }
-macro_rules! matrices { ($($t:ty),*) => {$(impl<'a> From<ArrayView2<'a, $t>> for Table<'a> { fn from(_: ArrayView2<'a, $t>) -> Self { Self(vec![]) } })*} }
-matrices!(f32, f64, i64);
-impl<'a> From<SparseRows<'a>> for Table<'a> { fn from(_: SparseRows<'a>) -> Self { Self(vec![]) } }
+
+/// A name in lower case, with an underscore for each space inside it.
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    let letters = name.trim().chars().flat_map(char::to_lowercase);
+    letters.map(|letter| if letter.is_whitespace() { '_' } else { letter })
+}
+
+macro_rules! table_from_matrix {
+    ($($number:ty => $variant:ident),*) => {$(
+        impl<'a> From<ArrayView2<'a, $number>> for Table<'a> {
+            fn from(matrix: ArrayView2<'a, $number>) -> Self {
+                let column = |index| RawColumn::$variant(matrix.index_axis_move(Axis(1), index).into());
+                Self::unnamed(matrix.nrows(), (0..matrix.ncols()).map(column).collect())
+            }
+        }
+    )*};
+}
+table_from_matrix!(f32 => F32, f64 => F64, i64 => I64);
+
+impl<'a> From<SparseRows<'a>> for Table<'a> {
+    fn from(sparse: SparseRows<'a>) -> Self {
+        let rows = sparse.rows();
+        Self { sparse: Some(sparse), ..Self::unnamed(rows, Vec::new()) }
+    }
+}
+
+/// One column of a table, which knows how to name itself and its rows in errors.
+#[derive(Clone, Copy, Debug)]
+pub struct TableColumn<'t> {
+    pub(crate) index: usize,
+    name: Option<&'t str>,
+    raw: &'t RawColumn<'t>,
+    origin: &'t Origin,
+}
+
 impl<'t> TableColumn<'t> {
     /// The name as the table spells it, if it has one.
-    pub fn name(&self) -> Option<&'t str> { None }
+    pub fn name(&self) -> Option<&'t str> {
+        self.name
+    }
+
     /// The values.
-    pub fn raw(&self) -> &'t RawColumn<'t> { unimplemented!() }
+    pub fn raw(&self) -> &'t RawColumn<'t> {
+        self.raw
+    }
+
     /// An error such as "a.csv, line 7: column `y` {problem}".
-    pub fn error(&self, row: Option<usize>, problem: impl std::fmt::Display) -> Error { Error::Data(problem.to_string()) }
-    /// A target or weights as numbers; NaN is missing.
-    pub fn numbers(&self) -> Result<Cow<'t, [f64]>> { pending() }
-    /// The classes of the rows that have weight, and each row's position among them.
-    pub fn fit_classes(&self, weights: Option<&[f64]>) -> Result<(Levels, Vec<f64>)> { pending() }
-    /// Each row's position among known classes; a missing or unknown one is an error unless the row has no weight.
-    pub fn encode_classes(&self, classes: &Levels, weights: Option<&[f64]>) -> Result<Vec<f64>> { pending() }
-    /// Whether this target holds classes or numbers.
-    pub fn target_kind(&self, weights: Option<&[f64]>) -> Result<TargetKind> { pending() }
+    pub fn error(&self, row: Option<usize>, problem: impl Display) -> Error {
+        let column = self.name.map_or_else(|| self.index.to_string(), |name| format!("`{name}`"));
+        let place = row.filter(|_| self.origin.files.is_empty());
+        let place = place.map(|row| format!(" at row index {row}")).unwrap_or_default();
+        Error::Data(format!("{}column {column}{place} {problem}", self.origin.prefix(row)))
+    }
+
+    pub(crate) fn blame(&self, fault: Fault) -> Error {
+        self.error(fault.row, fault.problem)
+    }
 }

@@ -1,9 +1,22 @@
-//! Columns as the caller has them.
+//! Columns as the caller has them, and one way to walk over any of them.
+
+mod arrow;
+mod cells;
+mod lists;
+mod part;
+mod value;
 
 use std::borrow::Cow;
 
 use arrow_array::ArrayRef;
-use sapwood_core::Values;
+pub use cells::Cells;
+pub(crate) use cells::{CellBlock, Sheet};
+pub(crate) use lists::Lists;
+use ndarray::{ArrayBase, CowRepr, Ix1};
+pub(crate) use value::Value;
+
+/// [`sapwood_core::Values`] with its element type spelt out, which makes it covariant in `'a`.
+type Values<'a, T> = ArrayBase<CowRepr<'a, T>, Ix1, T>;
 
 /// The tick of a timestamp or duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,11 +81,44 @@ pub enum RawColumn<'a> {
     },
     /// Arrow arrays of one type, end to end.
     Arrow(Vec<ArrayRef>),
+    /// A column of a text file.
+    Cells(Cells),
+}
+
+impl TimeUnit {
+    pub(crate) fn nanoseconds(self) -> i64 {
+        match self {
+            Self::Day => 86_400_000_000_000,
+            Self::Second => 1_000_000_000,
+            Self::Millisecond => 1_000_000,
+            Self::Microsecond => 1_000,
+            Self::Nanosecond => 1,
+        }
+    }
 }
 
 impl RawColumn<'_> {
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        0
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+            Self::I64(values) | Self::Times(values, _) | Self::Durations(values, _) => values.len(),
+            Self::Bool(values) => values.len(),
+            Self::Scalars(values) => values.len(),
+            Self::Coded { codes, .. } => codes.len(),
+            Self::Arrow(chunks) => chunks.iter().map(|chunk| chunk.len()).sum(),
+            Self::Cells(cells) => cells.blocks().iter().map(CellBlock::rows).sum(),
+        }
+    }
+
+    /// Whether the column's own type says that it holds categories.
+    pub(crate) fn is_categorical(&self) -> bool {
+        match self {
+            Self::Arrow(chunks) => chunks
+                .iter()
+                .any(|chunk| matches!(chunk.data_type(), arrow_schema::DataType::Dictionary(..))),
+            other => matches!(other, Self::Coded { .. }),
+        }
     }
 }

@@ -1,0 +1,47 @@
+//! Numbers, dates and missing values as people spell them.
+
+mod convention;
+mod number;
+mod time;
+
+pub(crate) use convention::Reader;
+pub use number::DecimalMark;
+pub(crate) use number::{canonical_number, has_leading_zero, is_number, plain_number};
+pub use time::DateOrder;
+pub(crate) use time::{duration, is_time, iso_time, write_duration, write_time};
+
+/// Whether a trimmed cell is missing in any column. These are the spellings that pandas knows,
+/// so a file and the frame read from it agree.
+#[inline]
+pub(crate) fn is_missing(cell: &str) -> bool {
+    matches!(
+        cell,
+        "" | "NA"
+            | "N/A"
+            | "n/a"
+            | "#N/A"
+            | "#NA"
+            | "<NA>"
+            | "NaN"
+            | "nan"
+            | "-NaN"
+            | "-nan"
+            | "NULL"
+            | "null"
+            | "None"
+            | "NaT"
+            | "\\N"
+    )
+}
+
+/// Whether a trimmed cell is missing among numbers or dates. Among words, some are levels.
+pub(crate) fn is_placeholder(cell: &str) -> bool {
+    const WORDS: [&str; 11] =
+        ["?", "-", "--", "\u{2013}", "\u{2014}", ".", "na", "n/a", "n.a.", "null", "none"];
+    is_missing(cell) || WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    let spells = |word: &str| text.eq_ignore_ascii_case(word);
+    (spells("true") || spells("false")).then(|| spells("true"))
+}
