@@ -1,1 +1,53 @@
 //! Fast, accurate and reproducible boosted trees for tables.
+//!
+//! ```
+//! use sapwood::{Dataset, Fit, Model, Table, ndarray::Array2};
+//!
+//! let x = Array2::from_shape_fn((500, 2), |(row, column)| (row * (column + 3) % 17) as f64);
+//! let y: Vec<f64> = x.rows().into_iter().map(|row| 2.0 * row[0] - row[1]).collect();
+//! let table = Table::from(x.view()); // or `Table::read("data.csv", ..)` with `.target("y")`
+//!
+//! let model = Fit::new(Dataset::new(&table).target(&y)).run()?;
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("model.sapwood");
+//! model.save(&path)?;
+//!
+//! let predicted = Model::load(&path)?.predict(&table)?.into_numbers().unwrap();
+//! assert!((predicted[[7, 0]] - y[7]).abs() < 1.0);
+//! # Ok::<(), sapwood::Error>(())
+//! ```
+//!
+//! A [`Table`] holds columns and a [`Dataset`] says which of them to learn. [`Fit`] trains a
+//! [`Model`] in one call, or makes a [`Trainer`] that takes one step at a time.
+
+mod checkpoint;
+mod dataset;
+mod description;
+mod error;
+mod file;
+mod fit;
+mod model;
+mod predict;
+mod signature;
+mod trainer;
+
+pub use dataset::{Columns, Dataset};
+pub use description::{Description, HeldOut};
+pub use error::{Error, Result};
+pub use file::{FORMAT_VERSION, Fault};
+pub use fit::Fit;
+pub use model::Model;
+pub use ndarray;
+pub use predict::Prediction;
+pub use sapwood_boost::{
+    Branch, ColumnRef, Curve, Declaration, Ending, Ensemble, GrowPolicy, Kind, Missing, Multiclass,
+    Node, Objective, Params, Phase, Progress, Pruning, Rule, Split, Stats, Stepped, Threshold,
+    Tree, Value,
+};
+pub use sapwood_core::metric::Metric;
+pub use sapwood_core::threads::Threads;
+pub use sapwood_core::{Cancel, Link, SparseRows, SparseValues};
+pub use sapwood_table as table;
+pub use sapwood_table::{Level, RawColumn, ReadOptions, Schema, Table};
+pub use signature::Task;
+pub use trainer::Trainer;

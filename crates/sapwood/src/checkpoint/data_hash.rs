@@ -1,0 +1,71 @@
+//! A hash of all that a fit learns from, as the engine sees it, whatever its layout in memory.
+
+use std::hash::Hasher;
+use std::ops::Range;
+
+use bytemuck::{NoUninit, cast_slice};
+use ndarray::s;
+use sapwood_boost::{Data, Ensemble, Problem};
+use sapwood_core::{Column, Values, threads};
+use twox_hash::XxHash64;
+
+use crate::file;
+
+/// A block of a row-major matrix stays in cache while its columns are read in turn.
+const BLOCK_ROWS: usize = 2048;
+
+pub(super) fn hash(problem: &Problem<'_>, warm_start: Option<&Ensemble>) -> u64 {
+    let mut hasher = XxHash64::default();
+    hasher.write(format!("{:?}", problem.task).as_bytes());
+    hasher.write(&warm_start.map(file::encode_ensemble).unwrap_or_default());
+    for data in std::iter::once(&problem.training).chain(&problem.validation) {
+        let rows = data.features.rows();
+        let blocks = (0..rows).step_by(BLOCK_ROWS).map(|start| start..rows.min(start + BLOCK_ROWS));
+        hasher.write(cast_slice(&[rows, data.features.count(), data.labels.targets.len()]));
+        hasher.write(cast_slice(&threads::map(blocks, |rows| hash_block(data, rows))));
+    }
+    hasher.finish()
+}
+
+fn hash_block(data: &Data<'_>, rows: Range<usize>) -> u64 {
+    let mut hasher = XxHash64::default();
+    for column in data.features.columns() {
+        match column {
+            Column::F32(values) => write(&mut hasher, values, &rows, |value| bits(value.into())),
+            Column::F64(values) => write(&mut hasher, values, &rows, bits),
+            Column::I64(values) => write(&mut hasher, values, &rows, |value| value),
+            Column::Levels { codes, .. } => write(&mut hasher, codes, &rows, |code| code),
+            Column::LevelSets(sets) => rows.clone().for_each(|row| {
+                hasher.write_usize(sets.row(row).len());
+                hasher.write(cast_slice(sets.row(row)));
+            }),
+        }
+    }
+    if let Some(sparse) = data.features.sparse() {
+        for row in rows.clone() {
+            for (column, value) in sparse.row(row) {
+                hasher.write(cast_slice(&[row as u64, column as u64, bits(value)]));
+            }
+        }
+    }
+    for values in data.labels.targets.iter().chain(&data.labels.weights) {
+        hasher.write(cast_slice(&values[rows.clone()]));
+    }
+    hasher.finish()
+}
+
+fn write<T: Copy, B: NoUninit>(
+    hasher: &mut XxHash64,
+    values: &Values<'_, T>,
+    rows: &Range<usize>,
+    convert: impl Fn(T) -> B,
+) {
+    let block: Vec<B> =
+        values.slice(s![rows.clone()]).iter().map(|&value| convert(value)).collect();
+    hasher.write(cast_slice(&block));
+}
+
+/// Every NaN means the same.
+fn bits(value: f64) -> u64 {
+    if value.is_nan() { u64::MAX } else { value.to_bits() }
+}

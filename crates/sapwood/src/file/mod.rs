@@ -1,0 +1,185 @@
+//! The model file, and the checkpoint that shares its form: a header, then a protobuf message.
+//!
+//! Tags and codes in these modules are permanent. A field that readers may pass over can be added
+//! freely; a new kind of anything gets a new code, which older readers refuse.
+
+mod frame;
+mod signature;
+mod training;
+mod trees;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+pub use frame::FORMAT_VERSION;
+use prost::Message;
+use sapwood_boost::{Ending, Ensemble, Snapshot};
+use signature::SignatureMessage;
+pub(crate) use training::Identity;
+use training::{CheckpointMessage, CurveMessage, ParameterMessage, decode_params, encode_params};
+use trees::EnsembleMessage;
+
+use crate::Model;
+use crate::model::Record;
+
+/// Why bytes are not a usable model. Each message follows the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// There are no bytes.
+    #[error("is empty")]
+    Empty,
+    /// They do not start with the magic.
+    #[error("is not a Sapwood model file")]
+    Foreign,
+    /// They end before the length in the header.
+    #[error("is cut off")]
+    CutOff,
+    /// They have this format version, which is above [`FORMAT_VERSION`].
+    #[error(
+        "has format version {0}, but this release reads up to version {FORMAT_VERSION}; \
+         upgrade Sapwood"
+    )]
+    NewerVersion(u32),
+    /// They are whole, but hold something that only a later release knows.
+    #[error("holds a {0} that this release does not know; upgrade Sapwood")]
+    Unknown(String),
+    /// They fail their checksum, or describe something that makes no sense.
+    #[error("is damaged: {0}")]
+    Damaged(String),
+    /// They hold a checkpoint.
+    #[error("is a checkpoint, not a model; run its fit again to finish it")]
+    Checkpoint,
+}
+
+impl Fault {
+    pub(crate) fn damaged(reason: impl Display) -> Self {
+        Self::Damaged(reason.to_string())
+    }
+
+    fn unknown(what: impl Into<String>) -> Self {
+        Self::Unknown(what.into())
+    }
+}
+
+type Decoded<T> = Result<T, Fault>;
+
+fn required<T>(part: Option<T>, name: &str) -> Decoded<T> {
+    part.ok_or_else(|| Fault::damaged(format!("it has no {name}")))
+}
+
+/// The variants of an enum, stored as their positions here. New ones go at the end.
+struct Codes<T: 'static>(&'static [T]);
+
+impl<T: Copy + PartialEq> Codes<T> {
+    fn code(&self, value: T) -> u32 {
+        self.0.iter().position(|&known| known == value).expect("every variant has a code") as u32
+    }
+
+    fn value(&self, code: u32, what: &str) -> Decoded<T> {
+        self.0.get(code as usize).copied().ok_or_else(|| Fault::unknown(what))
+    }
+}
+
+const ENDINGS: Codes<Ending> =
+    Codes(&[Ending::Completed, Ending::EarlyStopping, Ending::TimeBudget, Ending::Interrupted]);
+
+#[derive(Clone, PartialEq, Message)]
+struct FileMessage {
+    #[prost(oneof = "Content", tags = "1, 2")]
+    content: Option<Content>,
+}
+
+/// Other kinds of model, such as retrievers or pipelines of ops, take further tags.
+#[derive(Clone, PartialEq, prost::Oneof)]
+enum Content {
+    #[prost(message, boxed, tag = "1")]
+    Model(Box<ModelMessage>),
+    #[prost(message, boxed, tag = "2")]
+    Checkpoint(Box<CheckpointMessage>),
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct ModelMessage {
+    #[prost(message, optional, tag = "1")]
+    signature: Option<SignatureMessage>,
+    #[prost(message, repeated, tag = "2")]
+    given_params: Vec<ParameterMessage>,
+    #[prost(message, repeated, tag = "3")]
+    effective_params: Vec<ParameterMessage>,
+    #[prost(message, repeated, tag = "4")]
+    history: Vec<CurveMessage>,
+    #[prost(uint32, tag = "5")]
+    ending: u32,
+    #[prost(oneof = "Learner", tags = "16")]
+    learner: Option<Learner>,
+}
+
+/// Other ways to score a table's rows, such as a searched ensemble, take further tags.
+#[derive(Clone, PartialEq, prost::Oneof)]
+enum Learner {
+    #[prost(message, tag = "16")]
+    Trees(EnsembleMessage),
+}
+
+/// Reads as much of a file as its header asks for, so that a large foreign one is refused at once.
+pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.by_ref().take(frame::HEADER_BYTES as u64).read_to_end(&mut bytes)?;
+    if let Ok(header) = frame::Header::read(&bytes) {
+        file.take(header.length.saturating_add(1)).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+fn seal(content: Content) -> Vec<u8> {
+    frame::seal(&FileMessage { content: Some(content) })
+}
+
+fn open(bytes: &[u8]) -> Decoded<Content> {
+    frame::open::<FileMessage>(bytes)?.content.ok_or_else(|| Fault::unknown("kind of model"))
+}
+
+pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
+    seal(Content::Model(Box::new(ModelMessage {
+        signature: Some(SignatureMessage::new(model.signature())),
+        given_params: encode_params(model.params()),
+        effective_params: encode_params(model.effective_params()),
+        history: model.history().iter().map(CurveMessage::new).collect(),
+        ending: ENDINGS.code(model.ending()),
+        learner: Some(Learner::Trees(EnsembleMessage::new(model.ensemble()))),
+    })))
+}
+
+pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
+    let Content::Model(message) = open(bytes)? else { return Err(Fault::Checkpoint) };
+    let signature = required(message.signature, "schema")?.decode()?;
+    let Learner::Trees(trees) = message.learner.ok_or_else(|| Fault::unknown("kind of model"))?;
+    let ensemble = trees.decode()?;
+    signature.check(&ensemble).map_err(Fault::damaged)?;
+    let record = Record::new(
+        decode_params(message.given_params)?,
+        decode_params(message.effective_params)?,
+        message.history.into_iter().map(CurveMessage::decode).collect(),
+        ENDINGS.value(message.ending, "kind of ending")?,
+    );
+    Ok(Model::new(signature, ensemble, record))
+}
+
+pub(crate) fn encode_ensemble(ensemble: &Ensemble) -> Vec<u8> {
+    EnsembleMessage::new(ensemble).encode_to_vec()
+}
+
+pub(crate) fn encode_checkpoint(identity: &Identity, snapshot: &Snapshot) -> Vec<u8> {
+    seal(Content::Checkpoint(Box::new(CheckpointMessage::new(identity, snapshot))))
+}
+
+/// The snapshot's ensemble has yet to be validated.
+pub(crate) fn decode_checkpoint(bytes: &[u8]) -> Decoded<(Identity, Snapshot)> {
+    match open(bytes)? {
+        Content::Checkpoint(message) => message.decode(),
+        Content::Model(_) => Err(Fault::damaged("it holds a finished model")),
+    }
+}

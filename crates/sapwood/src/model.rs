@@ -1,0 +1,151 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use sapwood_boost::{Curve, Ending, Ensemble, Params, Predictor};
+use sapwood_core::threads::Threads;
+use sapwood_table::{Level, Schema, write_atomically};
+
+use crate::signature::Signature;
+use crate::{Error, Result, Task, file};
+
+/// How a model was made. It holds nothing that differs between two runs of the same fit.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub(crate) given: Params,
+    pub(crate) effective: Params,
+    pub(crate) history: Vec<Curve>,
+    pub(crate) ending: Ending,
+}
+
+impl Record {
+    pub(crate) fn new(
+        given: Params,
+        effective: Params,
+        history: Vec<Curve>,
+        ending: Ending,
+    ) -> Self {
+        let portable = |params| Params { n_jobs: None, checkpoint: None, ..params };
+        Self { given: portable(given), effective: portable(effective), history, ending }
+    }
+}
+
+struct Parts {
+    signature: Signature,
+    ensemble: Ensemble,
+    record: Record,
+    /// Compiled on first use: a model that is only saved or inspected never needs it.
+    predictor: OnceLock<Predictor>,
+}
+
+/// A fitted model. It is immutable, cheap to clone, and usable from many threads at once.
+#[derive(Clone)]
+pub struct Model {
+    parts: Arc<Parts>,
+    pub(crate) threads: Threads,
+}
+
+impl Model {
+    pub(crate) fn new(signature: Signature, ensemble: Ensemble, record: Record) -> Self {
+        let parts = Parts { signature, ensemble, record, predictor: OnceLock::new() };
+        Self { parts: Arc::new(parts), threads: Threads::All }
+    }
+
+    /// Reads and validates a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = file::read(path).map_err(Error::io(path))?;
+        file::decode_model(&bytes)
+            .map_err(|fault| Error::ModelFile { path: Some(path.into()), fault })
+    }
+
+    /// Validates the contents of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        file::decode_model(bytes).map_err(|fault| Error::ModelFile { path: None, fault })
+    }
+
+    /// Writes the model file. Whatever goes wrong, `path` holds the old file or the whole new one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, bytes) = (path.as_ref(), self.to_bytes());
+        write_atomically(path, |file| std::io::Write::write_all(file, &bytes))
+            .map_err(Error::io(path))
+    }
+
+    /// The contents of the model file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        file::encode_model(self)
+    }
+
+    /// The same model, predicting large batches on these threads. A fitted model starts with
+    /// those of its fit, and a loaded one with all.
+    #[must_use]
+    pub fn with_threads(self, threads: Threads) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// What the model predicts.
+    pub fn task(&self) -> Task {
+        self.signature().task
+    }
+
+    /// The columns that it reads.
+    pub fn schema(&self) -> &Schema {
+        &self.signature().schema
+    }
+
+    /// The classes, in the order of their probabilities. Empty unless the task is classification.
+    pub fn classes(&self) -> &[Level] {
+        &self.signature().classes
+    }
+
+    /// The names of the target columns. Unnamed ones are `y`, or `y0`, `y1` and so on.
+    pub fn targets(&self) -> &[String] {
+        &self.signature().targets
+    }
+
+    /// The column of the training table that held the weights.
+    pub fn weight(&self) -> Option<&str> {
+        self.signature().weight.as_deref()
+    }
+
+    /// The trees.
+    pub fn ensemble(&self) -> &Ensemble {
+        &self.parts.ensemble
+    }
+
+    /// The parameters that the caller set, without `n_jobs` and `checkpoint`.
+    pub fn params(&self) -> &Params {
+        &self.parts.record.given
+    }
+
+    /// [`Self::params`] with every automatic choice filled in.
+    pub fn effective_params(&self) -> &Params {
+        &self.parts.record.effective
+    }
+
+    /// The validation curves of the fit.
+    pub fn history(&self) -> &[Curve] {
+        &self.parts.record.history
+    }
+
+    /// Why the fit ended.
+    pub fn ending(&self) -> Ending {
+        self.parts.record.ending
+    }
+
+    pub(crate) fn signature(&self) -> &Signature {
+        &self.parts.signature
+    }
+
+    pub(crate) fn predictor(&self) -> &Predictor {
+        self.parts.predictor.get_or_init(|| Predictor::new(self.ensemble()))
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Model");
+        fields.field("task", &self.task()).field("targets", &self.targets());
+        fields.field("trees", &self.ensemble().trees.len()).finish_non_exhaustive()
+    }
+}

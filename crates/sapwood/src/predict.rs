@@ -1,0 +1,139 @@
+//! Using a model on rows.
+
+use ndarray::{Array2, ArrayView2, Axis};
+use sapwood_boost::{Ensemble, Output, Tree};
+use sapwood_core::metric::{Metric, likeliest};
+use sapwood_core::threads;
+use sapwood_table::Table;
+
+use crate::{Dataset, Error, Model, Result, Task};
+
+/// A model's answer for each row, in the form that suits its task.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prediction {
+    /// Regression: rows by targets.
+    Numbers(Array2<f64>),
+    /// Classification: each row's position in [`Model::classes`].
+    Classes(Vec<usize>),
+    /// Multi-label: rows by labels.
+    Labels(Array2<bool>),
+}
+
+impl Prediction {
+    /// The numbers of a regression.
+    pub fn into_numbers(self) -> Option<Array2<f64>> {
+        if let Self::Numbers(numbers) = self { Some(numbers) } else { None }
+    }
+
+    /// The class positions of a classification.
+    pub fn into_classes(self) -> Option<Vec<usize>> {
+        if let Self::Classes(classes) = self { Some(classes) } else { None }
+    }
+}
+
+impl Model {
+    /// Predicts a number, the likeliest class or the likely labels of each row.
+    ///
+    /// Columns are matched by name if both the table and the model have names, and otherwise by
+    /// position. A row gets the same bits alone or in a batch.
+    pub fn predict(&self, table: &Table<'_>) -> Result<Prediction> {
+        self.on_threads(table.rows(), || {
+            let linked = self.outputs(table, Output::Linked)?;
+            Ok(match self.task() {
+                Task::Regression => Prediction::Numbers(linked),
+                _ => self.decide(linked.view()),
+            })
+        })
+    }
+
+    /// Rows by classes, or by labels. An error for a regression.
+    pub fn predict_proba(&self, table: &Table<'_>) -> Result<Array2<f64>> {
+        if self.task() == Task::Regression {
+            return Err(Error::Data("a regression model has no probabilities".into()));
+        }
+        let linked = self.on_threads(table.rows(), || self.outputs(table, Output::Linked))?;
+        if self.classes().len() != 2 {
+            return Ok(linked);
+        }
+        let (second, _) = linked.into_raw_vec_and_offset();
+        Ok(second.iter().map(|&second| [1.0 - second, second]).collect::<Vec<_>>().into())
+    }
+
+    /// What [`Self::predict`] gives for rows with these results of [`Self::predict_proba`].
+    pub fn decide(&self, probabilities: ArrayView2<'_, f64>) -> Prediction {
+        const CHUNK_ROWS: usize = 8192;
+        if self.task() == Task::MultiLabel {
+            return Prediction::Labels(probabilities.mapv(|probability| probability > 0.5));
+        }
+        let chunks = probabilities.axis_chunks_iter(Axis(0), CHUNK_ROWS);
+        let classes = threads::map(chunks, |chunk| -> Vec<usize> {
+            match chunk.ncols() {
+                1 => chunk.column(0).iter().map(|&second| usize::from(second > 0.5)).collect(),
+                _ => chunk.outer_iter().map(|row| likeliest(row.iter().copied())).collect(),
+            }
+        });
+        Prediction::Classes(classes.concat())
+    }
+
+    /// The scores before the link: rows by outputs. Two classes have one output, the log-odds of
+    /// the second.
+    pub fn predict_raw(&self, table: &Table<'_>) -> Result<Array2<f64>> {
+        self.on_threads(table.rows(), || self.outputs(table, Output::Raw))
+    }
+
+    /// The leaf (its position in [`Tree::nodes`]) of each row in each tree: rows by trees.
+    pub fn apply(&self, table: &Table<'_>) -> Result<Array2<u32>> {
+        self.on_threads(table.rows(), || {
+            Ok(self.predictor().apply(&self.schema().encode(table)?)?)
+        })
+    }
+
+    /// The leaf that each row reaches in the tree at this position.
+    pub fn partition(&self, tree: usize, table: &Table<'_>) -> Result<Vec<u32>> {
+        let mut nodes = vec![0; table.rows()];
+        self.resume_partition(tree, table, &mut nodes)?;
+        Ok(nodes)
+    }
+
+    /// Moves each row from its node in `nodes` down to a leaf of the tree at this position.
+    /// An error leaves `nodes` as it was.
+    pub fn resume_partition(
+        &self,
+        tree: usize,
+        table: &Table<'_>,
+        nodes: &mut [u32],
+    ) -> Result<()> {
+        let tree = tree_at(self.ensemble(), tree)?;
+        self.threads.install(|| Ok(tree.resume_partition(&self.schema().encode(table)?, nodes)?))
+    }
+
+    /// Measures the model by the usual metrics of its task.
+    pub fn evaluate(&self, data: &Dataset<'_>) -> Result<Vec<(Metric, f64)>> {
+        self.threads.install(|| {
+            let signature = self.signature();
+            let resolved = data.resolve(signature.usual_targets())?;
+            let encoded = signature.encode(&resolved)?;
+            let linked = self.predictor().predict(&encoded.features, Output::Linked)?;
+            let measure = |metric: Metric| {
+                let value = metric.evaluate(linked.view(), &encoded.labels);
+                (metric, value)
+            };
+            Ok(Metric::defaults(signature.engine_task()).into_iter().map(measure).collect())
+        })
+    }
+
+    fn outputs(&self, table: &Table<'_>, output: Output) -> Result<Array2<f64>> {
+        Ok(self.predictor().predict(&self.schema().encode(table)?, output)?)
+    }
+
+    fn on_threads<T: Send>(&self, rows: usize, work: impl FnOnce() -> T + Send) -> T {
+        if self.predictor().wants_threads(rows) { self.threads.install(work) } else { work() }
+    }
+}
+
+pub(crate) fn tree_at(ensemble: &Ensemble, position: usize) -> Result<&Tree> {
+    ensemble.trees.get(position).ok_or_else(|| {
+        let count = ensemble.trees.len();
+        Error::parameter("tree", format!("is {position}, but there are {count} trees"))
+    })
+}
