@@ -1,1 +1,40 @@
 """Fast, accurate and reproducible boosted trees for tables."""
+
+from ._errors import (
+    CheckpointError,
+    DataError,
+    DataTypeError,
+    InternalError,
+    ModelFileError,
+    NotFittedError,
+    ParameterError,
+    SapwoodError,
+    StaleStampError,
+)
+from ._estimators import Classifier, Regressor, load
+from ._native import VERSION
+from ._trainer import Stats, Step, Trainer
+
+__version__ = VERSION
+
+__all__ = [
+    "CheckpointError",
+    "Classifier",
+    "DataError",
+    "DataTypeError",
+    "InternalError",
+    "ModelFileError",
+    "NotFittedError",
+    "ParameterError",
+    "Regressor",
+    "SapwoodError",
+    "StaleStampError",
+    "Stats",
+    "Step",
+    "Trainer",
+    "load",
+]
+
+# Pickles and tracebacks then use the public names, which outlast any private module.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,4 +1,33 @@
 //! The extension module behind the `sapwood` Python package.
 
+mod call;
+mod error;
+mod fit;
+mod input;
+mod model;
+mod params;
+mod trainer;
+
 #[pyo3::pymodule]
-mod _native {}
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        fit::fit,
+        model::{PyModel, from_bytes, load},
+        params::{check_parameter_name, declarations},
+        trainer::PyTrainer,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command line, and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| sapwood_cli::run(arguments))
+    }
+}

@@ -1,0 +1,35 @@
+//! Sapwood's errors as Python exceptions.
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
+use pyo3::import_exception;
+use pyo3::prelude::*;
+use sapwood::Error;
+
+import_exception!(sapwood._errors, CheckpointError);
+import_exception!(sapwood._errors, DataError);
+import_exception!(sapwood._errors, DataTypeError);
+import_exception!(sapwood._errors, InternalError);
+import_exception!(sapwood._errors, ModelFileError);
+import_exception!(sapwood._errors, ParameterError);
+import_exception!(sapwood._errors, StaleStampError);
+
+pub fn exception(error: impl Into<Error>) -> PyErr {
+    let error = error.into();
+    let message = error.to_string();
+    match error {
+        Error::Parameter { .. } => ParameterError::new_err(message),
+        Error::ModelFile { .. } => ModelFileError::new_err(message),
+        Error::Checkpoint { .. } => CheckpointError::new_err(message),
+        Error::StaleStamp { .. } => StaleStampError::new_err(message),
+        Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+        Error::Io { path, source } => match source.raw_os_error() {
+            // Given an errno, `OSError` picks its subclass and fills in `filename`.
+            Some(code) if cfg!(unix) => {
+                let reason = source.to_string().replace(&format!(" (os error {code})"), "");
+                PyOSError::new_err((code, reason, path.into_os_string()))
+            }
+            _ => std::io::Error::new(source.kind(), message).into(),
+        },
+        _ => DataError::new_err(message),
+    }
+}

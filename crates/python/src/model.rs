@@ -1,0 +1,224 @@
+use std::path::PathBuf;
+
+use numpy::ndarray::{Array2, Axis};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+use sapwood::{Ending, Level, Model, Params, Prediction, Table, Task, Threads};
+
+use crate::call::{detached, guarded};
+use crate::error::exception;
+use crate::input::{Labelled, Lender, Source};
+use crate::params;
+
+/// Up to this many rows take less time to predict than the interpreter lock may take to get back.
+const ROWS_UNDER_LOCK: usize = 64;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// A fitted model.
+#[pyclass(name = "Model", module = "sapwood._native", frozen)]
+pub struct PyModel(pub Model);
+
+/// Reads a model file.
+#[pyfunction]
+pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<PyModel> {
+    detached(py, || Model::load(path)).map(PyModel)
+}
+
+/// Reads the contents of a model file. Pickles name this function, so it must stay.
+#[pyfunction]
+pub fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<PyModel> {
+    detached(py, || Model::from_bytes(bytes)).map(PyModel)
+}
+
+#[pymethods]
+impl PyModel {
+    /// Numbers, positions among the classes, or 0 and 1 for each label.
+    fn predict<'py>(&self, x: &Object<'py>, n_jobs: Option<&Object<'py>>) -> PyResult<Object<'py>> {
+        let py = x.py();
+        Ok(match self.call(x, n_jobs, Model::predict)? {
+            Prediction::Numbers(numbers) => flat_if_single(py, numbers),
+            Prediction::Classes(classes) => {
+                PyArray1::from_iter(py, classes.into_iter().map(|class| class as isize)).into_any()
+            }
+            Prediction::Labels(labels) => labels.mapv(i64::from).into_pyarray(py).into_any(),
+        })
+    }
+
+    fn predict_proba<'py>(
+        &self,
+        x: &Object<'py>,
+        n_jobs: Option<&Object<'py>>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(self.call(x, n_jobs, Model::predict_proba)?.into_pyarray(x.py()))
+    }
+
+    fn predict_raw<'py>(
+        &self,
+        x: &Object<'py>,
+        n_jobs: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        Ok(flat_if_single(x.py(), self.call(x, n_jobs, Model::predict_raw)?))
+    }
+
+    fn apply<'py>(
+        &self,
+        x: &Object<'py>,
+        n_jobs: Option<&Object<'py>>,
+    ) -> PyResult<Bound<'py, PyArray2<u32>>> {
+        Ok(self.call(x, n_jobs, Model::apply)?.into_pyarray(x.py()))
+    }
+
+    fn partition<'py>(
+        &self,
+        x: &Object<'py>,
+        n_jobs: Option<&Object<'py>>,
+        tree: usize,
+        nodes: Option<Vec<u32>>,
+    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let nodes = self.call(x, n_jobs, |model, table| {
+            let mut nodes = nodes.unwrap_or_else(|| vec![0; table.rows()]);
+            model.resume_partition(tree, table, &mut nodes).map(|()| nodes)
+        })?;
+        Ok(nodes.into_pyarray(x.py()))
+    }
+
+    fn evaluate(
+        &self,
+        py: Python<'_>,
+        set: Labelled<'_>,
+        n_jobs: Option<&Object<'_>>,
+    ) -> PyResult<Vec<(String, f64)>> {
+        let (threads, lender) = (threads(n_jobs)?, Lender::default());
+        let set = guarded(|| set.borrow(&lender, Some(self.0.schema())))?;
+        let model = self.0.clone().with_threads(threads);
+        let metrics = detached(py, || threads.install(|| model.evaluate(&set.load()?.dataset())))?;
+        Ok(metrics.into_iter().map(|(metric, value)| (metric.name(), value)).collect())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        detached(py, || self.0.save(path))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, (Bound<'py, PyBytes>,))> {
+        let bytes = detached(py, || Ok(self.0.to_bytes()))?;
+        Ok((py.import("sapwood._native")?.getattr("from_bytes")?, (PyBytes::new(py, &bytes),)))
+    }
+
+    #[getter]
+    fn is_classifier(&self) -> bool {
+        self.0.task() != Task::Regression
+    }
+
+    #[getter]
+    fn is_multi_label(&self) -> bool {
+        self.0.task() == Task::MultiLabel
+    }
+
+    #[getter]
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
+        let object = |level: &Level| match level {
+            Level::Bool(value) => value.into_bound_py_any(py),
+            Level::Integer(value) => value.into_bound_py_any(py),
+            Level::Float(value) => value.into_bound_py_any(py),
+            Level::Text(value) => value.into_bound_py_any(py),
+        };
+        self.0.classes().iter().map(object).collect()
+    }
+
+    #[getter]
+    fn targets(&self) -> Vec<String> {
+        self.0.targets().to_vec()
+    }
+
+    #[getter]
+    fn column_names(&self) -> Option<Vec<&str>> {
+        let schema = self.0.schema();
+        let names = schema.fields.iter().map(|field| field.name.as_str());
+        (schema.named && schema.sparse_columns == 0).then(|| names.collect())
+    }
+
+    #[getter]
+    fn column_count(&self) -> usize {
+        self.0.column_count()
+    }
+
+    #[getter]
+    fn feature_importances<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        self.0.feature_importances().into_pyarray(py)
+    }
+
+    #[getter]
+    fn rounds(&self) -> usize {
+        self.0.ensemble().rounds()
+    }
+
+    #[getter]
+    fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        params::to_dict(py, self.0.params())
+    }
+
+    #[getter]
+    fn effective_params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        params::to_dict(py, self.0.effective_params())
+    }
+
+    #[getter]
+    fn history(&self) -> Vec<(Option<usize>, &str, &[f64])> {
+        let curves = self.0.history().iter();
+        curves.map(|curve| (curve.validation_set, &*curve.metric, &*curve.values)).collect()
+    }
+
+    #[getter]
+    fn ending(&self) -> &'static str {
+        match self.0.ending() {
+            Ending::Completed => "completed",
+            Ending::EarlyStopping => "early_stopping",
+            Ending::TimeBudget => "time_budget",
+            Ending::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl PyModel {
+    fn call<T: Send>(
+        &self,
+        x: &Object<'_>,
+        n_jobs: Option<&Object<'_>>,
+        method: impl FnOnce(&Model, &Table<'_>) -> sapwood::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (threads, lender) = (threads(n_jobs)?, Lender::default());
+        let model = self.0.clone().with_threads(threads);
+        guarded(|| {
+            let source = Source::new(x, &lender, Some(model.schema()))?;
+            source.check_width(&model)?;
+            match source.rows() {
+                Some(..=ROWS_UNDER_LOCK) => {
+                    source.load().and_then(|table| method(&model, &table)).map_err(exception)
+                }
+                Some(_) => detached(x.py(), || method(&model, &source.load()?)),
+                None => detached(x.py(), || method(&model, &threads.install(|| source.load())?)),
+            }
+        })
+    }
+}
+
+fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
+    let Some(n_jobs) = n_jobs else { return Ok(Threads::All) };
+    let mut params = Params::default();
+    match n_jobs.extract::<i64>() {
+        Ok(count) => params.set("n_jobs", &sapwood::Value::Integer(count)).map_err(exception)?,
+        Err(_) => params::set(&mut params, "n_jobs", n_jobs)?,
+    }
+    Ok(params.threads())
+}
+
+/// One output gives a vector, as scikit-learn's estimators do.
+fn flat_if_single<T: Element>(py: Python<'_>, matrix: Array2<T>) -> Object<'_> {
+    match matrix.ncols() {
+        1 => matrix.remove_axis(Axis(1)).into_pyarray(py).into_any(),
+        _ => matrix.into_pyarray(py).into_any(),
+    }
+}

@@ -1,0 +1,98 @@
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use sapwood::{Stepped, Trainer};
+
+use crate::call::{detached, guarded};
+use crate::fit::with_fit;
+use crate::input::{Labelled, Lender, Source};
+use crate::model::PyModel;
+
+/// Training, one step at a time. A step returns whether it centred, and whether it was the last
+/// of the centring or of its round.
+#[pyclass(name = "Trainer", module = "sapwood._native")]
+pub struct PyTrainer(Trainer);
+
+#[pymethods]
+impl PyTrainer {
+    #[new]
+    fn new(classify: bool, params: &Bound<'_, PyDict>, set: Labelled<'_>) -> PyResult<Self> {
+        with_fit(classify, params, &[set], None, |fit| fit.trainer()).map(Self)
+    }
+
+    fn step(
+        &mut self,
+        py: Python<'_>,
+        stamp: Option<u64>,
+        rate: Option<f64>,
+    ) -> PyResult<(bool, bool)> {
+        detached(py, || self.0.step(stamp, rate)).map(flags)
+    }
+
+    fn center(&mut self, py: Python<'_>, stamp: Option<u64>) -> PyResult<(bool, bool)> {
+        detached(py, || self.0.center(stamp)).map(flags)
+    }
+
+    fn grow(
+        &mut self,
+        py: Python<'_>,
+        stamp: Option<u64>,
+        rate: Option<f64>,
+    ) -> PyResult<(bool, bool)> {
+        detached(py, || self.0.grow(stamp, rate)).map(flags)
+    }
+
+    fn stats(&self) -> [u64; 6] {
+        let stats = self.0.stats();
+        [
+            stats.num_trees,
+            stats.num_layers,
+            stats.active_tree,
+            stats.active_layer,
+            stats.attempted_trees,
+            stats.attempted_layers,
+        ]
+    }
+
+    fn model(&self, py: Python<'_>) -> PyResult<PyModel> {
+        detached(py, || Ok(PyModel(self.0.model())))
+    }
+
+    fn partition<'py>(
+        &self,
+        x: &Bound<'py, PyAny>,
+        tree: usize,
+        nodes: Option<Vec<u32>>,
+    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let lender = Lender::default();
+        let source = guarded(|| Source::new(x, &lender, None))?;
+        let nodes = detached(x.py(), || {
+            let table = source.load()?;
+            let mut nodes = nodes.unwrap_or_else(|| vec![0; table.rows()]);
+            self.0.resume_partition(tree, &table, &mut nodes).map(|()| nodes)
+        })?;
+        Ok(nodes.into_pyarray(x.py()))
+    }
+
+    #[getter]
+    fn stamp(&self) -> u64 {
+        self.0.stamp()
+    }
+
+    #[getter]
+    fn stale_statistics(&self) -> u64 {
+        self.0.stale_statistics()
+    }
+
+    #[getter]
+    fn rounds(&self) -> u32 {
+        self.0.rounds()
+    }
+}
+
+fn flags(stepped: Stepped) -> (bool, bool) {
+    match stepped {
+        Stepped::Centred { done } => (true, done),
+        Stepped::Grew { round_ended } => (false, round_ended),
+    }
+}
