@@ -10,7 +10,7 @@ use sapwood_core::SparseRows;
 
 use crate::error::Fault;
 use crate::origin::Origin;
-use crate::{Error, Format, RawColumn, Result};
+use crate::{Error, Format, Level, RawColumn, Result};
 
 /// Raw columns, perhaps a sparse matrix, and where they came from.
 #[derive(Clone, Debug)]
@@ -199,6 +199,12 @@ impl<'t> TableColumn<'t> {
     /// The values.
     pub fn raw(&self) -> &'t RawColumn<'t> {
         self.raw
+    }
+
+    /// Each row's value in a plain type, with dates as text; `None` if it is missing.
+    pub fn values(&self) -> Result<impl Iterator<Item = Option<Level>> + use<'t>> {
+        let values = self.raw.values().map_err(|fault| self.blame(fault))?;
+        Ok(values.map(|value| (!value.is_missing()).then(|| Level::of(value))))
     }
 
     /// An error such as "a.csv, line 7: column `y` {problem}".
