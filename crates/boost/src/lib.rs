@@ -3,18 +3,28 @@
 //! Work is spread over the threads of [`sapwood_core::threads::Threads::install`], and runs on
 //! the calling thread outside it.
 
+mod aligned;
+mod bins;
+mod dataset;
 mod fit;
+mod grower;
+mod histogram;
 mod model;
 mod params;
+mod plan;
 mod predict;
 mod problem;
+mod protocol;
+mod shard;
+mod split;
 mod trainer;
 
-pub use fit::{Curve, Ending, Fitted, Phase, Progress, Snapshot, Start, fit};
+pub use fit::{Curve, Ending, Fitted, Observer, Phase, Progress, Snapshot, Start, fit};
+pub use grower::{Stats, Stepped};
 pub use model::{Branch, Ensemble, Missing, Node, Rule, Split, Threshold, Tree};
 pub use params::{
     ColumnRef, Declaration, GrowPolicy, Kind, Multiclass, Objective, Params, Pruning, Value,
 };
 pub use predict::{Output, Predictor};
 pub use problem::{Data, Problem};
-pub use trainer::{Stats, Stepped, Trainer};
+pub use trainer::Trainer;

@@ -1,4 +1,7 @@
-use sapwood_core::{Features, Labels, Task};
+use sapwood_core::{Column, Error, Features, Labels, Result, Task};
+
+/// Rows are counted in 31 bits.
+const MAX_ROWS: usize = i32::MAX as usize;
 
 /// Rows with their labels.
 #[derive(Clone, Debug)]
@@ -19,4 +22,55 @@ pub struct Problem<'a> {
     /// Sets that are measured after every round, with the same features and levels as the
     /// training rows. The last one drives early stopping.
     pub validation: Vec<Data<'a>>,
+}
+
+impl<'a> Problem<'a> {
+    /// The training data, then each validation set with its position.
+    pub(crate) fn sets(&self) -> impl Iterator<Item = (Option<usize>, &Data<'a>)> {
+        let validation = self.validation.iter().enumerate().map(|(set, data)| (Some(set), data));
+        [(None, &self.training)].into_iter().chain(validation)
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if matches!(self.task, Task::Classification { classes: 0 | 1 }) {
+            return Err(Error::Data("the target has only one class".into()));
+        }
+        if self.training.features.count() == 0 {
+            return Err(Error::Data("the data has no features".into()));
+        }
+        let shape = |data: &Data<'_>| {
+            let kind = |column: &Column<'_>| match column {
+                Column::F32(_) | Column::F64(_) | Column::I64(_) => None,
+                Column::Levels { levels, .. } => Some((*levels, false)),
+                Column::LevelSets(sets) => Some((sets.levels(), true)),
+            };
+            let kinds: Vec<_> = data.features.columns().iter().map(kind).collect();
+            (kinds, data.features.count(), data.labels.targets.len())
+        };
+        self.sets().try_for_each(|(set, data)| {
+            let checked = if data.features.rows() > MAX_ROWS {
+                Err(Error::Data(format!("the data has more than {MAX_ROWS} rows")))
+            } else if shape(data) != shape(&self.training) {
+                Err(Error::Data(
+                    "its features, their storage or its targets differ from training's".into(),
+                ))
+            } else {
+                data.labels.validate(data.features.rows(), self.task)
+            };
+            checked.map_err(|error| in_set(error, set))
+        })
+    }
+}
+
+/// Says which validation set an error is about.
+pub(crate) fn in_set(error: Error, validation_set: Option<usize>) -> Error {
+    match (error, validation_set) {
+        (Error::Label { role, row, problem, .. }, _) => {
+            Error::Label { role, validation_set, row, problem }
+        }
+        (Error::Data(problem), Some(set)) => {
+            Error::Data(format!("validation set {set}: {problem}"))
+        }
+        (error, _) => error,
+    }
 }

@@ -1,76 +1,98 @@
-use crate::{Ensemble, Params, Problem};
-use sapwood_core::{Error, Result};
-/// The six counters of an ensemble in training. The bias counts as a tree of one layer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stats {
-    /// Finished trees.
-    pub num_trees: u64,
-    /// Layers grown, pruned ones included.
-    pub num_layers: u64,
-    /// All trees, open ones included.
-    pub active_tree: u64,
-    /// Layers of the last tree.
-    pub active_layer: u64,
-    /// Trees begun, those that found no split included.
-    pub attempted_trees: u64,
-    /// Layers tried.
-    pub attempted_layers: u64,
+use std::sync::Arc;
+
+use sapwood_core::{Cancel, Error, Result};
+
+use crate::dataset::Dataset;
+use crate::grower::{Grower, Stats, Stepped};
+use crate::plan::Plan;
+use crate::shard::MemoryShard;
+use crate::{Ensemble, Params, Problem, Value};
+
+/// Training one step at a time: a round of centring, or a layer.
+///
+/// Its model after a number of rounds is that of [`fit`](crate::fit) with that `n_estimators`.
+/// Unset parameters take their fixed defaults, and the caller decides when to stop.
+pub struct Trainer {
+    grower: Grower,
+    shard: MemoryShard,
 }
-/// What a step did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stepped {
-    /// One round of centring; `done` if it was the last.
-    Centred {
-        /** Whether centring has ended. */
-        done: bool,
-    },
-    /// One layer; `round_ended` if it closed the round's trees.
-    Grew {
-        /** Whether the round has ended. */
-        round_ended: bool,
-    },
-}
-/// Training one step at a time. Owns its binned copy of the data; Send + Sync.
-pub struct Trainer;
+
 impl Trainer {
-    /// Bins the data.
-    pub fn new(_problem: &Problem<'_>, _params: &Params) -> Result<Self> {
-        Err(Error::Cancelled)
+    /// Bins the data, which need not outlive the trainer.
+    pub fn new(problem: &Problem<'_>, params: &Params) -> Result<Self> {
+        let (plan, cancel) = (Arc::new(Plan::new(problem, params)?), Cancel::default());
+        let dataset = Dataset::new(problem, &plan.params, &cancel)?;
+        Ok(Self {
+            grower: Grower::new(&plan, &dataset.binned.layout, problem.training.features.count()),
+            shard: MemoryShard::new(&plan, &dataset, &[], &cancel),
+        })
     }
-    /// Centres while the bias needs it, then grows. A stale `stamp` is an error that changes nothing.
-    pub fn step(&mut self, _stamp: Option<u64>, _learning_rate: Option<f64>) -> Result<Stepped> {
-        Err(Error::Cancelled)
+
+    /// Centres while the bias needs it, then grows.
+    ///
+    /// A `stamp` that is not the present one is an error, and changes nothing.
+    pub fn step(&mut self, stamp: Option<u64>, learning_rate: Option<f64>) -> Result<Stepped> {
+        if self.grower.is_centring() {
+            self.check(stamp, learning_rate)?;
+            self.center(stamp)
+        } else {
+            self.grow(stamp, learning_rate)
+        }
     }
-    /// One round of centring. An error once a tree has been begun.
-    pub fn center(&mut self, _stamp: Option<u64>) -> Result<Stepped> {
-        Err(Error::Cancelled)
+
+    /// Takes one Newton step on the bias. An error once centring has ended.
+    pub fn center(&mut self, stamp: Option<u64>) -> Result<Stepped> {
+        self.check(stamp, None)?;
+        self.grower.centre(&mut self.shard)
     }
-    /// One layer. Ends centring if it was still going.
-    pub fn grow(&mut self, _stamp: Option<u64>, _learning_rate: Option<f64>) -> Result<Stepped> {
-        Err(Error::Cancelled)
+
+    /// Grows one layer, and ends centring if that was still going.
+    ///
+    /// `learning_rate` becomes the weight of a tree that is grown whole. Layer by layer, it
+    /// scales this layer's steps.
+    pub fn grow(&mut self, stamp: Option<u64>, learning_rate: Option<f64>) -> Result<Stepped> {
+        self.check(stamp, learning_rate)?;
+        self.grower.grow(&mut self.shard, learning_rate)
     }
-    /// The current stamp.
+
+    fn check(&self, stamp: Option<u64>, learning_rate: Option<f64>) -> Result<()> {
+        if let Some(given) = stamp.filter(|&given| given != self.stamp()) {
+            return Err(Error::StaleStamp { given, current: self.stamp() });
+        }
+        learning_rate
+            .map_or(Ok(()), |rate| Params::default().set("learning_rate", &Value::Float(rate)))
+    }
+
+    /// Counts the steps taken, and so names the ensemble's present state.
     pub fn stamp(&self) -> u64 {
-        0
+        self.grower.stamp
     }
+
     /// The six counters.
     pub fn stats(&self) -> Stats {
-        Stats::default()
+        self.grower.stats()
     }
-    /// How many replies from shards were dropped for an old stamp.
+
+    /// How many answers from shards were dropped for an old stamp.
     pub fn stale_statistics(&self) -> u64 {
-        0
+        self.grower.stale_answers
     }
+
     /// The rounds finished.
     pub fn rounds(&self) -> u32 {
-        0
+        self.grower.rounds
     }
+
     /// The parameters with every automatic choice filled in.
     pub fn params(&self) -> &Params {
-        unreachable!()
+        &self.grower.plan.params
     }
-    /// The model so far, open trees included.
+
+    /// The model so far. An open tree that is grown whole is there with a weight of zero.
     pub fn ensemble(&self) -> Ensemble {
-        unreachable!()
+        let mut ensemble = self.grower.ensemble_so_far();
+        let rounds = self.rounds().max(ensemble.rounds() as u32);
+        crate::fit::average(&mut ensemble, rounds, self.params());
+        ensemble
     }
 }

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ndarray::{ArrayView2, CowArray, Ix1, s};
+use ndarray::{ArrayBase, ArrayView2, CowRepr, Ix1, s};
 
 use crate::{Error, Result};
 
 /// One value a row, owned or borrowed with any stride.
-pub type Values<'a, T> = CowArray<'a, T, Ix1>;
+// Unlike `CowArray`, which hides its element type in a projection, this is covariant in `'a`.
+pub type Values<'a, T> = ArrayBase<CowRepr<'a, T>, Ix1, T>;
 
 /// Marks a missing value in [`Column::I64`]. It is also NumPy's `NaT`.
 pub const MISSING_INTEGER: i64 = i64::MIN;

@@ -34,6 +34,25 @@ impl Link {
             Self::Softmax => softmax(outputs),
         }
     }
+
+    /// [`Self::apply`] for scores that are stored row by row.
+    #[inline(always)]
+    pub fn apply_to_rows(self, scores: &mut [f64], outputs: usize) {
+        const ROWS: usize = 16;
+        if self != Self::Softmax || scores.len() == outputs {
+            return self.apply::<1>(scores.as_chunks_mut().0);
+        }
+        let mut columns = vec![[0.0; ROWS]; outputs];
+        for rows in scores.chunks_mut(ROWS * outputs) {
+            for (row, scores) in rows.chunks_exact(outputs).enumerate() {
+                columns.iter_mut().zip(scores).for_each(|(column, &score)| column[row] = score);
+            }
+            self.apply(&mut columns);
+            for (row, scores) in rows.chunks_exact_mut(outputs).enumerate() {
+                columns.iter().zip(scores).for_each(|(column, score)| *score = column[row]);
+            }
+        }
+    }
 }
 
 #[inline(always)]

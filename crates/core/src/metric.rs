@@ -60,8 +60,11 @@ impl Metric {
             Self::Rmse => squared_error().sqrt(),
             Self::Mae => mean(&|row, output, y| (predictions[[row, output]] - y).abs()),
             Self::R2 => {
-                let centre = mean(&|_, _, y| y);
-                1.0 - squared_error() / mean(&|_, _, y| (y - centre).powi(2))
+                let outputs = labels.targets.len();
+                let centre =
+                    |of| outputs as f64 * mean(&|_, output, y| f64::from(output == of) * y);
+                let centres: Vec<f64> = (0..outputs).map(centre).collect();
+                1.0 - squared_error() / mean(&|_, output, y| (y - centres[output]).powi(2))
             }
             Self::LogLoss if classes => mean(&|row, _, y| -log(predictions[[row, y as usize]])),
             Self::LogLoss => mean(&|row, output, y| {

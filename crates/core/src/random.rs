@@ -19,6 +19,8 @@ pub enum Purpose {
     HoldOut = 6,
     /// The trees left out of a round.
     Dropout = 7,
+    /// The rows that grow one layer.
+    LayerRows = 8,
 }
 
 /// A position in the space of draws.

@@ -3,10 +3,10 @@
 //! The loops are parallel inside [`Threads::install`] and plain outside it. So a small job wakes
 //! no thread, and rayon's global pool, which hangs in a forked child, is never started.
 
-use std::collections::HashMap;
+use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -23,9 +23,10 @@ pub enum Threads {
 }
 
 impl Threads {
-    /// Runs `work` with this module's loops spread over the threads.
+    /// Runs `work` with this module's loops spread over the threads. A call from within such
+    /// work keeps the threads that it has.
     pub fn install<R: Send>(self, work: impl FnOnce() -> R + Send) -> R {
-        self.pool().install(work)
+        if IS_WORKER.get() { work() } else { self.lease(|pool| pool.install(work)) }
     }
 
     /// Like [`Self::install`], while the calling thread runs `watch` twenty times a second.
@@ -36,34 +37,50 @@ impl Threads {
         mut watch: impl FnMut(),
     ) -> R {
         let (sender, receiver) = mpsc::channel();
-        let result = self.pool().in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(work())));
-            loop {
-                match receiver.recv_timeout(Duration::from_millis(50)) {
-                    Err(mpsc::RecvTimeoutError::Timeout) => watch(),
-                    finished => break finished,
+        let result = self.lease(|pool| {
+            pool.in_place_scope(|scope| {
+                scope.spawn(move |_| drop(sender.send(work())));
+                loop {
+                    match receiver.recv_timeout(Duration::from_millis(50)) {
+                        Err(mpsc::RecvTimeoutError::Timeout) => watch(),
+                        finished => break finished,
+                    }
                 }
-            }
+            })
         });
         result.expect("the scope passes on the panic of work that sent no result")
     }
 
-    fn pool(self) -> Arc<ThreadPool> {
+    /// Each caller has a pool to itself, so that fits from several threads never queue.
+    fn lease<R>(self, borrow: impl FnOnce(&ThreadPool) -> R) -> R {
         let pools = Pools::of_this_process();
         let count = match self {
             Self::All => pools.available,
             Self::Exactly(count) => count.max(1),
         };
-        let mut by_size = pools.by_size.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(by_size.entry(count).or_insert_with(|| {
+        let idle = || pools.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = idle().extract_if(.., |pool| pool.current_num_threads() == count).next();
+        let pool = found.unwrap_or_else(|| {
             let builder = ThreadPoolBuilder::new()
                 .num_threads(count)
                 .stack_size(STACK_BYTES)
+                .start_handler(|_| IS_WORKER.set(true))
                 .thread_name(|index| format!("sapwood-{index}"));
-            Arc::new(builder.build().expect("the system refused to start a thread"))
-        }))
+            builder.build().expect("the system refused to start a thread")
+        });
+        let result = borrow(&pool);
+        let mut idle = idle();
+        idle.insert(0, pool);
+        idle.truncate(MAX_IDLE_POOLS);
+        result
     }
 }
+
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+const MAX_IDLE_POOLS: usize = 8;
 
 /// A thread that waits for one subtree runs others on the same stack.
 const STACK_BYTES: usize = 32 << 20;
@@ -71,7 +88,7 @@ const STACK_BYTES: usize = 32 << 20;
 struct Pools {
     process: u32,
     available: usize,
-    by_size: Mutex<HashMap<usize, Arc<ThreadPool>>>,
+    idle: Mutex<Vec<ThreadPool>>,
 }
 
 impl Pools {
@@ -85,7 +102,7 @@ impl Pools {
             let pools: &Self = Box::leak(Box::new(Self {
                 process: std::process::id(),
                 available: std::thread::available_parallelism().map_or(1, NonZero::get),
-                by_size: Mutex::default(),
+                idle: Mutex::default(),
             }));
             CURRENT.store(std::ptr::from_ref(pools).cast_mut(), Ordering::Release);
             pools
@@ -95,7 +112,12 @@ impl Pools {
 
 /// The number of threads that the loops here would use if called now.
 pub fn count() -> usize {
-    rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads())
+    if IS_WORKER.get() { rayon::current_num_threads() } else { 1 }
+}
+
+/// The calling thread's position among the installed ones.
+pub fn index() -> usize {
+    rayon::current_thread_index().unwrap_or(0)
 }
 
 /// Applies `function` to each item, keeping their order.

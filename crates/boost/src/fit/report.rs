@@ -49,7 +49,7 @@ pub struct Snapshot {
     pub history: Vec<Curve>,
     /// The number of rounds after which the validation score was best; 0 if none is measured.
     pub best_rounds: u32,
-    /// The weights that the trees had then. Dropout changes them later.
+    /// The weights that the trees had then. Empty without dropout, which alone changes them.
     pub best_weights: Vec<f64>,
     /// The rounds of the fit on all rows, once the search on held-out rows has ended.
     pub refit_rounds: Option<u32>,
@@ -72,6 +72,8 @@ pub struct Progress<'a> {
     pub rounds: u32,
     /// The rounds that this phase will take, if that is known.
     pub planned_rounds: Option<u32>,
+    /// Whether the phase ends here. After a cancellation, this repeats the last finished round.
+    pub is_last: bool,
     /// The curves that this phase extends. The last one drives early stopping.
     pub history: &'a [Curve],
     /// Copies the state, for a checkpoint.

@@ -19,6 +19,10 @@ pub struct Ensemble {
     pub trees: Vec<Tree>,
 }
 
+pub(crate) fn diverged() -> Error {
+    Error::parameter("learning_rate", "is too large for this data: training diverged")
+}
+
 impl Ensemble {
     /// The number of raw scores that a row gets.
     pub fn outputs(&self) -> usize {
@@ -34,6 +38,14 @@ impl Ensemble {
     #[inline]
     pub fn contribution(&self, weight: f64, value: f64) -> f64 {
         (weight * value / self.grid).round_ties_even() * self.grid
+    }
+
+    /// Fails if training has run away to values that are not finite.
+    pub(crate) fn check_magnitudes(&self) -> Result<()> {
+        let is_finite = |tree: &Tree| {
+            tree.values.iter().all(|&it| self.contribution(tree.weight, it).is_finite())
+        };
+        if self.trees.iter().all(is_finite) { Ok(()) } else { Err(diverged()) }
     }
 
     /// The summed gain of each feature's splits.

@@ -1,6 +1,22 @@
-use crate::Ensemble;
+//! The prediction form of an ensemble.
+
+mod inputs;
+mod program;
+mod sliced;
+mod walk;
+
+use fearless_simd::dispatch;
+use inputs::Reader;
 use ndarray::Array2;
-use sapwood_core::{Error, Features, Result};
+use program::{FlatTree, Program};
+use sapwood_core::simd::{self, Level};
+use sapwood_core::{Error, Features, Link, Result, threads};
+use sliced::{BLOCK_ROWS, MAX_CODE_BITS, Slicer};
+use walk::Walker;
+
+use crate::Ensemble;
+use crate::model::check_kind;
+
 /// What a prediction gives for each output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
@@ -9,24 +25,136 @@ pub enum Output {
     /// The score after the link. Two classes have one output: the second's probability.
     Linked,
 }
-/// An ensemble compiled for prediction. Send + Sync.
+
+/// An ensemble compiled for prediction. A row gets the same bits alone or in any batch.
 #[derive(Clone, Debug)]
-pub struct Predictor;
+pub struct Predictor {
+    level: Level,
+    program: Program,
+    features: usize,
+    bias: Vec<f64>,
+    link: Link,
+    /// With fewer rows, walking each is quicker than visiting every split.
+    sliced_from: usize,
+}
+
 impl Predictor {
     /// Compiles a valid ensemble.
-    pub fn new(_ensemble: &Ensemble) -> Self {
-        Self
+    pub fn new(ensemble: &Ensemble) -> Self {
+        let program = Program::new(ensemble);
+        // Rough costs in cycles: of a block of any size, and of one row's walk.
+        let set_members: usize = program.inputs.sets.iter().map(Vec::len).sum();
+        let block =
+            4 * program.gates.len() + 4 * program.inputs.slots() as usize + set_members + 1000;
+        let walk: usize = program.trees.iter().map(|tree| 12 * tree.code_bits() + 10).sum();
+        let fits = program.trees.iter().all(|tree| tree.code_bits() <= MAX_CODE_BITS);
+        Self {
+            level: simd::level(),
+            sliced_from: if fits { 2 + block / (walk + 100) } else { usize::MAX },
+            program,
+            features: ensemble.features,
+            bias: ensemble.bias.clone(),
+            link: ensemble.link,
+        }
     }
+
     /// Whether a batch of this many rows is worth waking other threads for.
-    pub fn wants_threads(&self, _rows: usize) -> bool {
-        false
+    pub fn wants_threads(&self, rows: usize) -> bool {
+        rows > BLOCK_ROWS
+            && rows * (self.program.trees.len() + 5 * self.program.inputs.inputs.len()) > 400_000
     }
-    /// Predicts rows by outputs, in standard layout.
-    pub fn predict(&self, _features: &Features<'_>, _output: Output) -> Result<Array2<f64>> {
-        Err(Error::Cancelled)
+
+    /// Predicts rows by outputs.
+    pub fn predict(&self, features: &Features<'_>, output: Output) -> Result<Array2<f64>> {
+        let finish = |scores: &mut [f64]| self.finish(scores, output);
+        self.run(
+            features,
+            self.bias.len(),
+            |walker, scores| {
+                walker.add_scores(scores);
+                finish(scores);
+            },
+            |slicer, scores| {
+                dispatch!(self.level, simd => slicer.add_scores(simd, scores));
+                finish(scores);
+            },
+        )
     }
-    /// The leaf (its position in `Tree::nodes`) of each row in each tree: rows by trees.
-    pub fn apply(&self, _features: &Features<'_>) -> Result<Array2<u32>> {
-        Err(Error::Cancelled)
+
+    /// The leaf of each row in each tree, as a position in [`Tree::nodes`](crate::Tree::nodes):
+    /// what [`Tree::partition`](crate::Tree::partition) gives, for all trees at once.
+    pub fn apply(&self, features: &Features<'_>) -> Result<Array2<u32>> {
+        let trees = &self.program.trees;
+        let node = |tree: &FlatTree, code: usize| self.program.leaf_nodes[tree.first_node + code];
+        self.run(
+            features,
+            trees.len(),
+            |walker, leaves| {
+                trees.iter().for_each(|it| leaves[it.position] = node(it, walker.code(it)))
+            },
+            |slicer, leaves| {
+                for tree in trees {
+                    let store = |row: usize, code| {
+                        leaves[row * trees.len() + tree.position] = node(tree, code)
+                    };
+                    dispatch!(self.level, simd => slicer.visit_codes(simd, tree, store));
+                }
+            },
+        )
+    }
+
+    /// Fills `width` results a row, by single rows or by blocks, whichever is quicker.
+    fn run<T: Clone + Default + Send>(
+        &self,
+        features: &Features<'_>,
+        width: usize,
+        by_row: impl Fn(&Walker<'_, '_>, &mut [T]) + Sync,
+        by_block: impl Fn(&mut Slicer<'_>, &mut [T]) + Sync,
+    ) -> Result<Array2<T>> {
+        self.check(features)?;
+        let rows = features.rows();
+        let mut results = vec![T::default(); rows * width];
+        let task_rows = rows.div_ceil(4 * threads::count()).next_multiple_of(BLOCK_ROWS);
+        let tasks = results.chunks_mut((task_rows * width).max(1)).enumerate();
+        threads::map_if(rows > BLOCK_ROWS, tasks, |(task, results)| {
+            let mut slicer = None;
+            for (block, results) in results.chunks_mut(BLOCK_ROWS * width).enumerate() {
+                let start = task * task_rows + block * BLOCK_ROWS;
+                let rows = start..start + results.len() / width;
+                if rows.len() >= self.sliced_from {
+                    let slicer = slicer.get_or_insert_with(|| Slicer::new(&self.program));
+                    dispatch!(self.level, simd => slicer.load(simd, features, rows));
+                    by_block(slicer, results);
+                } else {
+                    for (row, results) in rows.zip(results.chunks_exact_mut(width)) {
+                        by_row(&Walker::new(self.level, &self.program, features, row), results);
+                    }
+                }
+            }
+        });
+        Ok(Array2::from_shape_vec((rows, width), results).expect("every row has its results"))
+    }
+
+    fn check(&self, features: &Features<'_>) -> Result<()> {
+        if features.count() != self.features {
+            let (given, wanted) = (features.count(), self.features);
+            return Err(Error::Data(format!("the data has {given} features, the model {wanted}")));
+        }
+        self.program.inputs.inputs.iter().try_for_each(|input| {
+            check_kind(features, input.source, matches!(input.reader, Reader::Levels(_)))
+        })
+    }
+
+    /// Adds the bias to some rows' summed trees, and applies the link if asked to.
+    fn finish(&self, scores: &mut [f64], output: Output) {
+        match *self.bias {
+            [bias] => scores.iter_mut().for_each(|score| *score += bias),
+            ref biases => {
+                scores.iter_mut().zip(biases.iter().cycle()).for_each(|(it, bias)| *it += bias)
+            }
+        }
+        if output == Output::Linked {
+            dispatch!(self.level, _ => self.link.apply_to_rows(scores, self.bias.len()));
+        }
     }
 }

@@ -1,0 +1,219 @@
+//! Turns raw rows into a block of bins.
+
+use std::ops::Range;
+
+use sapwood_core::simd::Level;
+use sapwood_core::{Column, Features};
+
+use super::block::{Block, SparseBins};
+use super::feature::{FIRST_LEVEL_BIN, MISSING_BIN, RARE_BIN, Scheme, Storage};
+use super::ladder::Ladder;
+use super::layout::{Layout, PANEL_BYTES};
+use crate::aligned;
+
+/// Rows binned one feature after another. That many rows of a row-major matrix stay in cache.
+const RUN_ROWS: usize = 256;
+const UNUSED: u32 = u32::MAX;
+
+/// How to bin one of the caller's dense columns.
+enum Reader {
+    Number { feature: usize, ladder: Ladder },
+    Category { feature: usize, bin_of_level: Vec<u32> },
+    Members { feature_of_level: Vec<u32> },
+}
+
+pub(super) struct Binner<'a> {
+    level: Level,
+    layout: &'a Layout,
+    /// (source, reader).
+    readers: Vec<(usize, Reader)>,
+    feature_of_sparse_column: Vec<u32>,
+}
+
+impl<'a> Binner<'a> {
+    pub fn new(level: Level, layout: &'a Layout, training: &Features<'_>) -> Self {
+        let columns = training.columns();
+        let mut readers: Vec<(usize, Reader)> = Vec::new();
+        let mut feature_of_sparse_column = vec![UNUSED; training.count() - columns.len()];
+        for (feature, binned) in layout.features.iter().enumerate() {
+            let source = binned.source;
+            match (&binned.scheme, columns.get(source)) {
+                (_, None) => feature_of_sparse_column[source - columns.len()] = feature as u32,
+                (Scheme::Number(thresholds), _) => {
+                    readers.push((
+                        source,
+                        Reader::Number { feature, ladder: Ladder::new(thresholds) },
+                    ));
+                }
+                (Scheme::Category { levels: kept, .. }, Some(&Column::Levels { levels, .. })) => {
+                    let mut bin_of_level = vec![RARE_BIN as u32; levels as usize];
+                    for (bin, &level) in (FIRST_LEVEL_BIN as u32..).zip(kept) {
+                        bin_of_level[level as usize] = bin;
+                    }
+                    readers.push((source, Reader::Category { feature, bin_of_level }));
+                }
+                (&Scheme::Member(level), Some(Column::LevelSets(sets))) => {
+                    if readers.last().is_none_or(|(last, _)| *last != source) {
+                        let feature_of_level = vec![UNUSED; sets.levels() as usize];
+                        readers.push((source, Reader::Members { feature_of_level }));
+                    }
+                    if let Some((_, Reader::Members { feature_of_level })) = readers.last_mut() {
+                        feature_of_level[level as usize] = feature as u32;
+                    }
+                }
+                _ => unreachable!("a scheme has the kind of its column"),
+            }
+        }
+        Self { level, layout, readers, feature_of_sparse_column }
+    }
+
+    /// Bins `rows` of a table whose features have the kinds of the training table's.
+    pub fn block(
+        &self,
+        features: &Features<'_>,
+        rows: Range<usize>,
+        validation_set: Option<usize>,
+    ) -> Block {
+        let mut block = Block {
+            validation_set,
+            bytes: vec![0; self.layout.byte_columns * rows.len()],
+            wide: vec![0; self.layout.wide_columns * rows.len()],
+            rows,
+            panels: Vec::new(),
+            sparse: SparseBins::default(),
+        };
+        self.bin_dense(features, &mut block);
+        let has_sets = |(_, reader): &(usize, Reader)| matches!(reader, Reader::Members { .. });
+        if features.sparse().is_some() || self.readers.iter().any(has_sets) {
+            self.bin_entries(features, &mut block);
+        }
+        if validation_set.is_none() {
+            block.panels = self.panels(&block);
+        }
+        block
+    }
+
+    fn bin_dense(&self, features: &Features<'_>, block: &mut Block) {
+        let mut buffer = [0; RUN_ROWS];
+        for offset in (0..block.rows.len()).step_by(RUN_ROWS) {
+            let start = block.rows.start + offset;
+            let bins = &mut buffer[..RUN_ROWS.min(block.rows.end - start)];
+            for (source, reader) in &self.readers {
+                let feature = match (reader, &features.columns()[*source]) {
+                    (Reader::Number { feature, ladder }, column) => {
+                        ladder.bin_rows(self.level, column, start, bins);
+                        feature
+                    }
+                    (Reader::Category { feature, bin_of_level }, Column::Levels { codes, .. }) => {
+                        for (row, bin) in (start..).zip(&mut *bins) {
+                            let known = bin_of_level.get(codes[row] as usize);
+                            *bin = known.copied().unwrap_or(MISSING_BIN as u32);
+                        }
+                        feature
+                    }
+                    _ => continue,
+                };
+                block.store(self.layout.features[*feature].storage, offset, bins);
+            }
+        }
+    }
+
+    /// Bins the sparse matrix and the sets of levels, which store only some (row, feature) pairs.
+    fn bin_entries(&self, features: &Features<'_>, block: &mut Block) {
+        let is_listed = |source: usize| {
+            matches!(features.columns().get(source), None | Some(Column::LevelSets(_)))
+        };
+        for feature in &self.layout.features {
+            if is_listed(feature.source) && feature.storage.panel_bytes() > 0 {
+                let absent = vec![feature.scheme.absent_bin() as u32; block.rows.len()];
+                block.store(feature.storage, 0, &absent);
+            }
+        }
+        let first_cell = self.layout.groups.last().map_or(0, |group| group.cells.start);
+        let mut sparse = SparseBins { row_starts: vec![0], ..SparseBins::default() };
+        for (offset, row) in block.rows.clone().enumerate() {
+            let mut enter = |feature: Option<&u32>, value: f64| {
+                let Some(feature) = feature.and_then(|&it| self.layout.features.get(it as usize))
+                else {
+                    return;
+                };
+                let bin = feature.scheme.bin_of(value);
+                match feature.storage {
+                    Storage::Sparse { absent_bin } if bin == absent_bin => {}
+                    Storage::Sparse { .. } => {
+                        let cell = feature.cells.start + bin;
+                        sparse.by_row.push((cell - first_cell) as u32);
+                        sparse.by_cell.push((cell as u32, offset as u16));
+                    }
+                    dense => block.store(dense, offset, &[bin as u32]),
+                }
+            };
+            for (source, reader) in &self.readers {
+                if let (Reader::Members { feature_of_level }, Column::LevelSets(sets)) =
+                    (reader, &features.columns()[*source])
+                {
+                    sets.row(row)
+                        .iter()
+                        .for_each(|&it| enter(feature_of_level.get(it as usize), 1.0));
+                }
+            }
+            for (column, value) in features.sparse().iter().flat_map(|matrix| matrix.row(row)) {
+                enter(self.feature_of_sparse_column.get(column), value);
+            }
+            sparse.row_starts.push(sparse.by_row.len());
+        }
+        radsort::sort_by_key(&mut sparse.by_cell, |entry| entry.0);
+        sparse.by_row.shrink_to_fit();
+        sparse.by_cell.shrink_to_fit();
+        block.sparse = sparse;
+    }
+
+    fn panels(&self, block: &Block) -> Vec<Vec<aligned::Line>> {
+        let panel = |members: &[usize], row_bytes: usize| {
+            let mut lines = aligned::zeroed(block.rows.len() * row_bytes + PANEL_BYTES);
+            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut lines);
+            let runs = bytes[..block.rows.len() * row_bytes].chunks_mut(RUN_ROWS * row_bytes);
+            for (start, run) in (0..).step_by(RUN_ROWS).zip(runs) {
+                let mut at = 0;
+                for &member in members {
+                    let storage = self.layout.features[member].storage;
+                    let rows = run.chunks_exact_mut(row_bytes);
+                    match storage {
+                        Storage::Bytes(column) => {
+                            let bins = &block.byte_column(column)[start..];
+                            rows.zip(bins).for_each(|(row, &bin)| row[at] = bin);
+                        }
+                        Storage::Wide(column) => {
+                            for (row, bin) in rows.zip(&block.wide_column(column)[start..]) {
+                                row[at..at + 2].copy_from_slice(&bin.to_le_bytes());
+                            }
+                        }
+                        Storage::Sparse { .. } => unreachable!("panels hold dense features"),
+                    }
+                    at += storage.panel_bytes();
+                }
+            }
+            lines
+        };
+        let groups = self.layout.groups.iter();
+        groups.filter_map(|group| Some(panel(&group.features, group.row_bytes?))).collect()
+    }
+}
+
+impl Block {
+    #[inline]
+    fn store(&mut self, storage: Storage, offset: usize, bins: &[u32]) {
+        let rows = self.rows.len();
+        match storage {
+            Storage::Bytes(column) => {
+                let stored = &mut self.bytes[column * rows + offset..];
+                stored.iter_mut().zip(bins).for_each(|(stored, &bin)| *stored = bin as u8);
+            }
+            Storage::Wide(column) => {
+                let stored = &mut self.wide[column * rows + offset..];
+                stored.iter_mut().zip(bins).for_each(|(stored, &bin)| *stored = bin as u16);
+            }
+            Storage::Sparse { .. } => unreachable!("sparse features have no column"),
+        }
+    }
+}

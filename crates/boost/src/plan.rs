@@ -1,0 +1,178 @@
+//! The parameters as they apply to one problem. The grower and every shard hold the same plan.
+
+use std::ops::Range;
+
+use sapwood_core::loss::{Curvature, Loss};
+use sapwood_core::math::power_of_two_below;
+use sapwood_core::random::{Key, Purpose};
+use sapwood_core::{Error, Labels, Result, Task};
+
+use crate::histogram::Shape;
+use crate::params::MAX_DEPTH;
+use crate::{GrowPolicy, Multiclass, Objective, Params, Problem, Pruning};
+
+/// An oblivious tree has every node of every layer.
+const MAX_OBLIVIOUS_DEPTH: u32 = 16;
+/// A full Hessian has half the square of this many entries a row.
+const MAX_FULL_OUTPUTS: usize = 100;
+/// Gains are squares of the target's unit, and must stay ordinary floats.
+const TARGET_RANGE: Range<f64> = 1e-100..1e100;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    /// With the objective, the policy and the depth filled in.
+    pub params: Params,
+    pub loss: Loss,
+    pub outputs: usize,
+    /// The statistics of one tree.
+    pub shape: Shape,
+    /// A power of two near the size of the scores that are to be learnt.
+    pub unit: f64,
+}
+
+impl Plan {
+    pub fn new(problem: &Problem<'_>, params: &Params) -> Result<Self> {
+        params.validate()?;
+        problem.validate()?;
+        let labels = &problem.training.labels;
+        let mut params = params.clone();
+        let loss = choose_loss(problem.task, &mut params)?;
+        let outputs = match problem.task {
+            Task::Classification { classes: classes @ 3.. } => classes,
+            _ => labels.targets.len(),
+        };
+        settle_growth(&mut params)?;
+        let shape = match params.multiclass() {
+            _ if outputs == 1 => Shape::new(1, Curvature::Diagonal),
+            Multiclass::PerClass => Shape::new(1, Curvature::PerOutput),
+            // Only softmax couples its outputs; every other Hessian is diagonal.
+            Multiclass::Full if loss == Loss::Softmax => {
+                check_full_hessian(&params, outputs)?;
+                Shape::new(outputs, Curvature::Full)
+            }
+            Multiclass::Diagonal | Multiclass::Full => Shape::new(outputs, Curvature::Diagonal),
+        };
+        let unit = if loss == Loss::SquaredError { target_range(labels)? } else { 1.0 };
+        Ok(Self { params, loss, outputs, shape, unit })
+    }
+
+    /// The trees of one round.
+    pub fn trees(&self) -> usize {
+        self.outputs / self.shape.outputs
+    }
+
+    /// The outputs of a round's tree.
+    pub fn outputs_of(&self, tree: usize) -> Range<usize> {
+        tree * self.shape.outputs..(tree + 1) * self.shape.outputs
+    }
+
+    /// Whether each layer has statistics of its own, so that no histogram outlives it.
+    pub fn refreshes_each_layer(&self) -> bool {
+        self.params.layer_by_layer() || self.params.examples_per_layer.is_some()
+    }
+
+    pub fn is_oblivious(&self) -> bool {
+        self.params.grow_policy() == GrowPolicy::Oblivious
+    }
+
+    /// Whether a test that splits `nodes` nodes for this gain may enter a growing tree.
+    pub fn admits(&self, gain: f64, nodes: usize) -> bool {
+        self.params.pruning() == Pruning::Post || gain > self.params.min_split_gain() * nodes as f64
+    }
+
+    /// Whether every candidate becomes a split, so that subtrees can grow apart.
+    pub fn splits_every_candidate(&self) -> bool {
+        let full_leaves = 1u64 << self.params.max_depth();
+        !self.refreshes_each_layer()
+            && !self.is_oblivious()
+            && self.params.max_leaves.is_none_or(|leaves| u64::from(leaves) >= full_leaves)
+    }
+
+    pub fn key(&self, purpose: Purpose, round: u32) -> Key {
+        Key::new(self.params.random_state(), purpose).with(round.into())
+    }
+}
+
+fn choose_loss(task: Task, params: &mut Params) -> Result<Loss> {
+    let usual = if task == Task::Regression { Objective::SquaredError } else { Objective::LogLoss };
+    match (*params.objective.get_or_insert(usual), task) {
+        (Objective::SquaredError, Task::Regression) => Ok(Loss::SquaredError),
+        (Objective::LogLoss, Task::Classification { classes: 3.. }) => Ok(Loss::Softmax),
+        (Objective::LogLoss, Task::Classification { .. } | Task::MultiLabel) => Ok(Loss::Logistic),
+        (objective, _) => {
+            let task = if task == Task::Regression { "regression" } else { "classification" };
+            let problem = format!("cannot be {} for {task}", objective.name());
+            Err(Error::parameter("objective", problem))
+        }
+    }
+}
+
+/// Fills in the policy and the depth, and refuses the combinations that cannot work.
+fn settle_growth(params: &mut Params) -> Result<()> {
+    let layered = if params.layer_by_layer() {
+        Some("layer_by_layer")
+    } else {
+        params.examples_per_layer.map(|_| "examples_per_layer")
+    };
+    if params.max_leaves.is_some() && layered.is_none() {
+        params.grow_policy.get_or_insert(GrowPolicy::Leafwise);
+    }
+    let policy = params.grow_policy();
+    match (policy, params.max_leaves) {
+        (GrowPolicy::Leafwise, Some(_)) => params.max_depth = params.max_depth.or(Some(MAX_DEPTH)),
+        (_, Some(leaves)) if params.max_depth.is_none() => {
+            params.max_depth = Some(leaves.next_power_of_two().ilog2());
+        }
+        _ => {}
+    }
+    let conflict = |name: &str, other: &str| {
+        Err(Error::parameter(name, format!("cannot be combined with {other}")))
+    };
+    match (policy, layered) {
+        (GrowPolicy::Leafwise, Some(name)) => {
+            conflict(name, "leafwise growth, which has no layers")
+        }
+        (GrowPolicy::Oblivious, _) if params.pruning() == Pruning::Post => {
+            conflict("pruning", "oblivious trees unless it is `pre`")
+        }
+        (GrowPolicy::Oblivious, _) if params.max_depth() > MAX_OBLIVIOUS_DEPTH => {
+            let problem = format!("must be at most {MAX_OBLIVIOUS_DEPTH} for oblivious trees");
+            Err(Error::parameter("max_depth", problem))
+        }
+        _ if params.average_last_rounds.is_some() && params.average_last_share.is_some() => {
+            conflict("average_last_rounds", "`average_last_share`")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_full_hessian(params: &Params, outputs: usize) -> Result<()> {
+    if params.reg_alpha() > 0.0 {
+        return Err(Error::parameter("reg_alpha", "cannot be combined with a full Hessian"));
+    }
+    if outputs > MAX_FULL_OUTPUTS {
+        let problem =
+            format!("can be `full` for at most {MAX_FULL_OUTPUTS} classes, not {outputs}");
+        return Err(Error::parameter("multiclass", problem));
+    }
+    Ok(())
+}
+
+/// The largest power of two within the widest target's range, or its size if it is constant.
+fn target_range(labels: &Labels<'_>) -> Result<f64> {
+    let range = |targets: &[f64]| {
+        let live = targets.iter().enumerate().filter(|&(row, _)| labels.weight(row) > 0.0);
+        let (low, high) = live.fold((f64::MAX, f64::MIN), |(low, high), (_, &target)| {
+            (if target < low { target } else { low }, if target > high { target } else { high })
+        });
+        if high > low { high - low } else { high.abs() }
+    };
+    match labels.targets.iter().map(|targets| range(targets)).fold(0.0, f64::max) {
+        0.0 => Ok(1.0),
+        widest if TARGET_RANGE.contains(&widest) => Ok(power_of_two_below(widest)),
+        widest => Err(Error::Data(format!(
+            "the target spans {widest:e}; rescale it to between {:e} and {:e}",
+            TARGET_RANGE.start, TARGET_RANGE.end
+        ))),
+    }
+}

@@ -1,0 +1,222 @@
+//! Runs the trees on 512 rows at a time, one bit a row.
+//!
+//! Each slot gets a mask of the rows in it. A split then costs one bitwise selection for the
+//! whole block, whatever the tree's shape or the split's kind.
+
+use std::ops::Range;
+
+use fearless_simd::{mask8x64, prelude::*, u8x64, u64x8};
+use fearless_simd_macros::simd;
+use sapwood_core::Features;
+
+use super::inputs::Reader;
+use super::program::{FlatTree, Program};
+use crate::aligned::{self, Line};
+
+pub(super) const BLOCK_ROWS: usize = 512;
+/// A leaf's code is assembled in two bytes.
+pub(super) const MAX_CODE_BITS: usize = 16;
+/// Trees whose values are added in one pass over a block's scores.
+const TREES_A_PASS: usize = 4;
+
+/// One bit for each row of a block.
+type Mask = [u64; BLOCK_ROWS / 64];
+/// One byte of each row's leaf code.
+type CodeBytes = [u8; BLOCK_ROWS];
+
+/// A thread's working memory.
+pub(super) struct Slicer<'a> {
+    program: &'a Program,
+    /// For each slot, then for each set. A number's slots also hold the rows of those below.
+    masks: Vec<Line>,
+    /// For each place among a tree's leaves, the rows that end there or further right.
+    beyond: Vec<Line>,
+    rows: usize,
+}
+
+impl<'a> Slicer<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        let masks = program.inputs.slots() as usize + program.inputs.sets.len();
+        let splits = program.trees.iter().map(|tree| tree.splits.len()).max().unwrap_or(0);
+        let lines = |count: usize| aligned::zeroed(count * size_of::<Mask>());
+        Self { program, masks: lines(masks), beyond: lines(splits + 2), rows: 0 }
+    }
+
+    /// Sorts a block of rows into the slots.
+    #[simd]
+    pub fn load<S: Simd>(&mut self, simd: S, features: &Features<'_>, rows: Range<usize>) {
+        let inputs = &self.program.inputs;
+        let masks: &mut [Mask] = bytemuck::cast_slice_mut(&mut self.masks);
+        let vector = |mask: &Mask| u64x8::load_array_ref(simd, mask);
+        let enter = |masks: &mut [Mask], position: usize, slot: u32| {
+            masks[slot as usize][position / 64 % 8] |= 1 << (position % 64);
+        };
+        let slots = |range: &Range<u32>| range.start as usize..range.end as usize;
+        let columns = features.columns();
+        let first_sparse = inputs.inputs.partition_point(|input| input.source < columns.len());
+        if let Some(matrix) = features.sparse() {
+            let sparse = &inputs.inputs[first_sparse..];
+            sparse.iter().for_each(|input| masks[slots(&input.slots)].fill([0; 8]));
+            for (position, row) in rows.clone().enumerate() {
+                for (column, value) in matrix.row(row) {
+                    for (_, input) in inputs.of_source(columns.len() + column) {
+                        enter(masks, position, input.slot_of(value));
+                    }
+                }
+            }
+        }
+        let mut buffer = [0; BLOCK_ROWS];
+        for input in &inputs.inputs {
+            if let Some(column) = columns.get(input.source) {
+                masks[slots(&input.slots)].fill([0; 8]);
+                let buffer = &mut buffer[..rows.len()];
+                input.visit(simd.level(), column, rows.start, buffer, |at, slot| {
+                    enter(masks, at, slot)
+                });
+            } else {
+                let mut absent = u64x8::splat(simd, u64::MAX);
+                masks[slots(&input.slots)].iter().for_each(|mask| absent &= !vector(mask));
+                let zeros = &mut masks[input.slot_of(0.0) as usize];
+                (vector(zeros) | absent).store_array(zeros);
+            }
+            if let Reader::Number { .. } = input.reader {
+                let mut so_far = u64x8::splat(simd, 0);
+                for mask in &mut masks[slots(&input.slots)][1..] {
+                    so_far |= vector(mask);
+                    so_far.store_array(mask);
+                }
+            }
+        }
+        let (slots, sets) = masks.split_at_mut(inputs.slots() as usize);
+        for (mask, set) in sets.iter_mut().zip(&inputs.sets) {
+            let mut union = u64x8::splat(simd, 0);
+            set.iter().for_each(|&slot| union |= vector(&slots[slot as usize]));
+            union.store_array(mask);
+        }
+        self.rows = rows.len();
+    }
+
+    /// Finds each row's leaf in one tree, for [`Self::code_byte`].
+    #[inline(always)]
+    fn route<S: Simd>(&mut self, simd: S, tree: &FlatTree) {
+        let masks: &[Mask] = bytemuck::cast_slice(&self.masks);
+        let beyond: &mut [Mask] = bytemuck::cast_slice_mut(&mut self.beyond);
+        let vector =
+            |masks: &[Mask], index: u32| u64x8::load_array_ref(simd, &masks[index as usize]);
+        (beyond[0], beyond[tree.splits.len() + 1]) = ([u64::MAX; 8], [0; 8]);
+        for gate in &self.program.gates[tree.splits.clone()] {
+            let left = vector(masks, gate.masks[0]) | vector(masks, gate.masks[1]);
+            let from_middle = vector(beyond, gate.end) | vector(beyond, gate.first) & !left;
+            from_middle.store_array(&mut beyond[gate.middle as usize]);
+        }
+    }
+
+    /// One byte of each row's code in the tree that was routed last.
+    #[inline(always)]
+    fn code_byte<S: Simd>(&self, simd: S, tree: &FlatTree, byte: usize, codes: &mut CodeBytes) {
+        let beyond: &[Mask] = bytemuck::cast_slice(&self.beyond[..=tree.splits.len()]);
+        let mut bytes = [u8x64::splat(simd, 0); BLOCK_ROWS / 64];
+        for bit in 8 * byte..tree.code_bits().min(8 * byte + 8) {
+            // A Gray code's bit flips at each odd multiple of its value.
+            let (mut plane, mut place) = (u64x8::splat(simd, 0), 1 << bit);
+            while place < beyond.len() {
+                plane ^= u64x8::load_array_ref(simd, &beyond[place]);
+                place += 2 << bit;
+            }
+            // Reading the words back from memory is quicker than picking them out of a register.
+            let plane = plane.to_array();
+            for (bytes, &word) in bytes.iter_mut().zip(std::hint::black_box(&plane)) {
+                *bytes =
+                    mask8x64::from_bitmask(simd, word).select(*bytes + (1 << (bit % 8)), *bytes);
+            }
+        }
+        bytes
+            .iter()
+            .zip(codes.as_chunks_mut().0)
+            .for_each(|(bytes, codes)| bytes.store_array(codes));
+    }
+
+    /// Calls `visit` with each row's position and the code of its leaf in `tree`.
+    #[simd]
+    pub fn visit_codes<S: Simd>(
+        &mut self,
+        simd: S,
+        tree: &FlatTree,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        let [mut low, mut high] = [[0; BLOCK_ROWS]; 2];
+        self.route(simd, tree);
+        self.code_byte(simd, tree, 0, &mut low);
+        self.code_byte(simd, tree, 1, &mut high);
+        for row in 0..self.rows.min(BLOCK_ROWS) {
+            visit(row, usize::from(u16::from_le_bytes([low[row], high[row]])));
+        }
+    }
+
+    /// Adds every tree's contribution to `scores`, which are by row, then output.
+    #[simd]
+    pub fn add_scores<S: Simd>(&mut self, simd: S, scores: &mut [f64]) {
+        let program = self.program;
+        let outputs = scores.len() / self.rows;
+        for trees in program.trees.chunk_by(|a, b| a.outputs == b.outputs) {
+            let Range { start: first, end } = trees[0].outputs;
+            if end - first == 1 {
+                let sums = self.sum_scalar_trees(simd, trees);
+                scores[first..]
+                    .iter_mut()
+                    .step_by(outputs)
+                    .zip(sums)
+                    .for_each(|(score, sum)| *score += sum);
+                continue;
+            }
+            for tree in trees {
+                self.visit_codes(simd, tree, |row, code| {
+                    let values = &program.values[tree.first_value + code * (end - first)..];
+                    let scores = &mut scores[row * outputs..][first..end];
+                    scores.iter_mut().zip(values).for_each(|(score, value)| *score += value);
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum_scalar_trees<S: Simd>(&mut self, simd: S, mut trees: &[FlatTree]) -> [f64; BLOCK_ROWS] {
+        let values = &self.program.values;
+        let mut sums = [0.0; BLOCK_ROWS];
+        let mut codes = [[0; BLOCK_ROWS]; TREES_A_PASS];
+        while let Some(first) = trees.first() {
+            let small =
+                |pass: &&[FlatTree; TREES_A_PASS]| pass.iter().all(|it| it.code_bits() <= 8);
+            let Some(pass) = trees.first_chunk().filter(small) else {
+                self.visit_codes(simd, first, |row, code| {
+                    sums[row] += values[first.first_value + code]
+                });
+                trees = &trees[1..];
+                continue;
+            };
+            for (tree, codes) in pass.iter().zip(&mut codes) {
+                self.route(simd, tree);
+                self.code_byte(simd, tree, 0, codes);
+            }
+            let tables: [&[f64; 256]; TREES_A_PASS] = pass.each_ref().map(|tree| {
+                values[tree.first_value..].first_chunk().expect("there are spare values")
+            });
+            add_looked_up(&mut sums[..self.rows], &codes, tables);
+            trees = &trees[TREES_A_PASS..];
+        }
+        sums
+    }
+}
+
+/// Not inlined, so that it stays scalar: gather instructions are slower than plain loads.
+#[inline(never)]
+fn add_looked_up(
+    sums: &mut [f64],
+    codes: &[CodeBytes; TREES_A_PASS],
+    tables: [&[f64; 256]; TREES_A_PASS],
+) {
+    for (row, sum) in sums.iter_mut().enumerate().take(BLOCK_ROWS) {
+        *sum = (0..TREES_A_PASS)
+            .fold(*sum, |sum, tree| sum + tables[tree][usize::from(codes[tree][row])]);
+    }
+}

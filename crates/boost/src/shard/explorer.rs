@@ -1,0 +1,210 @@
+//! Carries out the grower's orders for one tree.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use sapwood_core::{Cancel, threads};
+
+use super::rows::{Divider, RowSet};
+use super::state::BlockState;
+use crate::bins::Binned;
+use crate::histogram::{Histogram, Piece, Summer, Sums, TASK_ADDITIONS};
+use crate::plan::Plan;
+use crate::protocol::{Finding, Path, Work};
+use crate::split::{Candidate, Searcher, Summed, TreeFeatures, Values};
+
+/// A node that the shard has not split.
+#[derive(Debug, Default)]
+pub(super) struct Leaf {
+    /// The rows that the tree is grown from.
+    pub rows: RowSet,
+    /// Rows that only follow, to have their scores kept up: those left out of the round's sample,
+    /// and validation rows.
+    pub riders: [RowSet; 2],
+    /// What the open tree has added to these rows' scores; empty for nothing.
+    pub credited: Values,
+    /// Kept for the node's children, for as long as the derivatives stand.
+    pub summed: Option<(Histogram, Sums)>,
+}
+
+/// The leaves of one open tree.
+pub(super) type Leaves = Mutex<BTreeMap<Path, Leaf>>;
+
+pub(super) struct Explorer<'a> {
+    pub plan: &'a Plan,
+    pub binned: &'a Binned,
+    pub states: &'a [BlockState],
+    pub summer: Summer<'a>,
+    pub searcher: Searcher<'a>,
+    pub features: &'a TreeFeatures,
+    pub leaves: &'a Leaves,
+    /// Picks this layer's rows, if it is grown from a part of them.
+    pub batch: Option<&'a Divider<'a>>,
+    pub layer: u32,
+    pub runs_ahead: bool,
+    pub cancel: &'a Cancel,
+}
+
+impl Explorer<'_> {
+    pub fn run(&self, work: Work) -> Vec<Finding> {
+        match work {
+            Work::Examine(paths) => {
+                let leaves: Vec<_> =
+                    paths.into_iter().map(|path| (path, self.take(path))).collect();
+                let worthwhile = self.is_worth_sharing(leaves.iter().map(|(_, leaf)| leaf));
+                if self.plan.is_oblivious() {
+                    return self.examine_layer(worthwhile, leaves);
+                }
+                threads::map_if(worthwhile, leaves, |(path, mut leaf)| {
+                    let sums = self.ensure_summed(&mut leaf).1.clone();
+                    self.examine(path, leaf, &sums)
+                })
+            }
+            Work::Split(orders) => {
+                let taken = |(path, candidate)| (path, self.take(path), candidate);
+                let orders: Vec<_> = orders.into_iter().map(taken).collect();
+                let worthwhile = self.is_worth_sharing(orders.iter().map(|(_, leaf, _)| leaf));
+                let split = |(path, leaf, candidate)| self.split(path, leaf, &candidate);
+                threads::map_if(worthwhile, orders, split).into_iter().flatten().collect()
+            }
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<Path, Leaf>> {
+        self.leaves.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take(&self, path: Path) -> Leaf {
+        self.lock().remove(&path).expect("the grower names only leaves")
+    }
+
+    fn put(&self, path: Path, mut leaf: Leaf) {
+        if !self.summer.pool.has_room() || self.plan.refreshes_each_layer() {
+            leaf.summed = None;
+        }
+        self.lock().insert(path, leaf);
+    }
+
+    fn is_worth_sharing<'l>(&self, leaves: impl ExactSizeIterator<Item = &'l Leaf>) -> bool {
+        leaves.len() > 1
+            && leaves.map(|leaf| self.summer.additions(leaf.rows.len())).sum::<usize>()
+                > TASK_ADDITIONS
+    }
+
+    fn sum(&self, rows: &RowSet, parent: Option<&mut Histogram>) -> (Histogram, Sums) {
+        self.summer.sum(&pieces(self.binned, self.states, rows), parent)
+    }
+
+    fn ensure_summed<'l>(&self, leaf: &'l mut Leaf) -> &'l (Histogram, Sums) {
+        leaf.summed.get_or_insert_with(|| match self.batch {
+            Some(batch) => self.sum(&leaf.rows.clone().divide(batch, false)[0], None),
+            None => self.sum(&leaf.rows, None),
+        })
+    }
+
+    fn finding(&self, sums: &[i64], examined: bool, candidate: Option<Candidate>) -> Finding {
+        let scorer = self.searcher.scorer;
+        let (rows, step) = (scorer.scale.rows(sums), scorer.step(sums));
+        Finding { rows, step, examined, candidate, children: None }
+    }
+
+    fn can_split(&self, path: Path, sums: &[i64]) -> bool {
+        path.depth() < self.plan.params.max_depth()
+            && (self.plan.is_oblivious() || self.searcher.scorer.fills(sums, 2))
+    }
+
+    /// Searches a leaf, which has its histogram if it can be split.
+    fn examine(&self, path: Path, mut leaf: Leaf, sums: &[i64]) -> Finding {
+        let layer = if self.plan.refreshes_each_layer() { self.layer } else { path.depth() };
+        let summed = leaf.summed.as_ref().filter(|_| self.can_split(path, sums));
+        let candidate = summed.and_then(|(histogram, sums)| {
+            let features = self.features.of_node(layer, path.0);
+            self.searcher.search(&[Summed { histogram, sums }], &features).pop()
+        });
+        let candidate =
+            candidate.filter(|it| it.gain.is_some_and(|gain| self.plan.admits(gain, 1)));
+        let mut finding = self.finding(sums, true, candidate);
+        match &finding.candidate {
+            Some(candidate) if self.runs_ahead && !self.cancel.is_requested() => {
+                finding.children = Some(Box::new(self.split(path, leaf, candidate)));
+            }
+            Some(_) => self.put(path, leaf),
+            None => {
+                leaf.summed = None;
+                self.put(path, leaf);
+            }
+        }
+        finding
+    }
+
+    /// Finds the one test of an oblivious tree's next layer.
+    fn examine_layer(&self, worthwhile: bool, mut leaves: Vec<(Path, Leaf)>) -> Vec<Finding> {
+        let nodes = threads::map_if(worthwhile, &mut leaves, |(_, leaf)| {
+            let (histogram, sums) = self.ensure_summed(leaf);
+            Summed { histogram, sums }
+        });
+        let mut candidates = self.searcher.search(&nodes, &self.features.of_node(self.layer, 0));
+        let gains = candidates.iter().filter_map(|candidate| candidate.gain);
+        if !self.plan.admits(gains.clone().sum(), gains.count()) {
+            candidates.clear();
+        }
+        let mut candidates = candidates.into_iter();
+        let findings =
+            nodes.iter().map(|node| self.finding(node.sums, true, candidates.next())).collect();
+        leaves.into_iter().for_each(|(path, leaf)| self.put(path, leaf));
+        findings
+    }
+
+    fn split(&self, path: Path, leaf: Leaf, candidate: &Candidate) -> [Finding; 2] {
+        let (paths, sums) = (path.children(), &candidate.children);
+        let rows = sums.each_ref().map(|sums| self.summer.scale.rows(sums) as usize);
+        let smaller = usize::from(rows[0] > rows[1]);
+        let Leaf { rows: members, riders, credited, summed } = leaf;
+        let divider = Divider::by_test(self.summer.level, self.binned, &candidate.test);
+        let divide = |rows: RowSet| rows.divide(&divider, smaller == 1);
+        let [[left_skipped, right_skipped], [left_held, right_held]] = riders.map(divide);
+        let [left, right] = divide(members);
+        let mut children =
+            [(left, [left_skipped, left_held]), (right, [right_skipped, right_held])].map(
+                |(rows, riders)| Leaf { rows, riders, credited: credited.clone(), summed: None },
+            );
+
+        let wanted = [0, 1].map(|side| self.can_split(paths[side], &sums[side]));
+        if !self.plan.refreshes_each_layer() && wanted.contains(&true) {
+            // Only the smaller child is summed; the larger is what remains of the parent.
+            let mut parent = summed.map(|(histogram, _)| histogram).filter(|_| wanted[1 - smaller]);
+            children[smaller].summed = Some(self.sum(&children[smaller].rows, parent.as_mut()));
+            children[1 - smaller].summed = parent.map(|rest| (rest, sums[1 - smaller].clone()));
+        }
+
+        let report = |side: usize, mut leaf: Leaf| {
+            if self.plan.refreshes_each_layer() || self.plan.is_oblivious() {
+                self.put(paths[side], leaf);
+                return self.finding(&sums[side], false, None);
+            }
+            if wanted[side] {
+                self.ensure_summed(&mut leaf);
+            }
+            self.examine(paths[side], leaf, &sums[side])
+        };
+        let layers_below = self.plan.params.max_depth() - paths[0].depth();
+        let effort = self.summer.additions(rows[smaller]) * layers_below as usize;
+        let worthwhile = self.runs_ahead && wanted == [true; 2] && effort > TASK_ADDITIONS;
+        let [left, right] = children;
+        threads::join_if(worthwhile, || report(0, left), || report(1, right)).into()
+    }
+}
+
+/// The rows of a set, block by block, with what the kernels need of each block.
+pub(super) fn pieces<'a>(
+    binned: &'a Binned,
+    states: &'a [BlockState],
+    rows: &'a RowSet,
+) -> Vec<Piece<'a>> {
+    let piece = |segment: &'a super::rows::Segment| Piece {
+        block: &binned.blocks[segment.block],
+        derivatives: &states[segment.block].derivatives,
+        rows: &segment.rows,
+    };
+    rows.segments().iter().map(piece).collect()
+}

@@ -1,0 +1,205 @@
+//! The shard that holds all its rows in memory and works on them with threads.
+
+mod explorer;
+mod rows;
+mod scores;
+mod state;
+
+use std::sync::{Arc, PoisonError};
+
+use explorer::{Explorer, Leaf, Leaves, pieces};
+use rows::{Divider, RowSet};
+use sapwood_core::loss::Curvature;
+use sapwood_core::random::Purpose;
+use sapwood_core::simd::{self, Level};
+use sapwood_core::{Cancel, Result, threads};
+use state::{BlockState, Refresh};
+
+use crate::bins::Binned;
+use crate::dataset::Dataset;
+use crate::histogram::{Extent, GroupSelection, Pool, Scale, Shape, Summer, select};
+use crate::plan::Plan;
+use crate::protocol::{Answer, Finding, Orders, Path, Query, Shard, Stamped, Step};
+use crate::split::{Penalties, Scorer, Searcher};
+
+pub(crate) struct MemoryShard {
+    level: Level,
+    plan: Arc<Plan>,
+    binned: Arc<Binned>,
+    states: Vec<BlockState>,
+    /// The rows that trees may be grown from.
+    training: RowSet,
+    /// Held-out training rows and validation rows.
+    held: RowSet,
+    /// The training table's rows of positive weight, which bound every sum.
+    live_rows: usize,
+    bias: Vec<f64>,
+    round: u32,
+    trees: Vec<Leaves>,
+    /// One for each tree of a round while the derivatives match the scores, else empty.
+    scorers: Vec<Scorer>,
+    pool: Arc<Pool>,
+    cancel: Cancel,
+}
+
+impl MemoryShard {
+    /// `held_out` marks the training rows that are only measured; it may be empty.
+    pub fn new(
+        plan: &Arc<Plan>,
+        dataset: &Dataset<'_>,
+        held_out: &[bool],
+        cancel: &Cancel,
+    ) -> Self {
+        let (binned, weights) = (&dataset.binned, dataset.weights.as_deref());
+        let labels = &dataset.problem.training.labels;
+        let is_live = |row: usize| weights.is_none_or(|weights| weights[row] > 0.0);
+        let is_held_out = |row: usize| held_out.get(row).is_some_and(|&held| held);
+        Self {
+            level: simd::level(),
+            states: threads::map(&binned.blocks, |it| {
+                BlockState::new(it, plan.outputs, labels, weights)
+            }),
+            training: RowSet::of(binned, |block, row| {
+                block.validation_set.is_none() && is_live(row) && !is_held_out(row)
+            }),
+            held: RowSet::of(binned, |block, row| {
+                block.validation_set.is_some() || is_held_out(row)
+            }),
+            live_rows: (0..dataset.problem.training.features.rows())
+                .filter(|&row| is_live(row))
+                .count(),
+            bias: vec![0.0; plan.outputs],
+            round: 0,
+            trees: Vec::new(),
+            scorers: Vec::new(),
+            pool: Pool::new(binned.layout.cells() * plan.shape.lanes()),
+            cancel: cancel.clone(),
+            plan: Arc::clone(plan),
+            binned: Arc::clone(binned),
+        }
+    }
+
+    fn begin_round(&mut self, round: u32) {
+        let share = self.plan.params.subsample();
+        let [rows, skipped] = if share < 1.0 {
+            let key = self.plan.key(Purpose::RowSample, round);
+            let divider = Divider::by_chance(self.level, &self.binned, key, share);
+            self.training.clone().divide(&divider, share > 0.5)
+        } else {
+            [self.training.clone(), RowSet::default()]
+        };
+        self.trees.clear();
+        let roots = std::iter::repeat_n((rows, [skipped, self.held.clone()]), self.plan.trees());
+        let root = |(rows, riders)| [(Path::ROOT, Leaf { rows, riders, ..Leaf::default() })];
+        self.trees.extend(roots.map(|rows| Leaves::new(root(rows).into())));
+        self.round = round;
+    }
+
+    /// Takes every row's derivatives, and returns the scorer of each tree of this `shape`.
+    fn refresh(&mut self, shape: Shape) -> Result<Vec<Scorer>> {
+        let refresh = Refresh { level: self.level, plan: &self.plan, shape, bias: &self.bias };
+        let mut extents = vec![Extent::default(); refresh.lanes()];
+        for part in threads::map(&mut self.states, |state| state.refresh(&refresh)) {
+            extents.iter_mut().zip(part).for_each(|(extent, part)| extent.merge(part));
+        }
+        if !extents.iter().all(|extent| extent.is_finite()) {
+            return Err(crate::model::diverged());
+        }
+        let scorer = |extents: &[Extent]| {
+            let scale = Scale::new(extents, self.live_rows);
+            Scorer::new(shape, scale, self.plan.unit, Penalties::new(&self.plan.params))
+        };
+        Ok(extents.chunks(shape.lanes()).map(scorer).collect())
+    }
+
+    fn summer<'a>(
+        &'a self,
+        tree: usize,
+        scorer: &'a Scorer,
+        selection: &'a [GroupSelection],
+    ) -> Summer<'a> {
+        Summer {
+            level: self.level,
+            layout: &self.binned.layout,
+            pool: &self.pool,
+            selection,
+            shape: scorer.shape,
+            scale: &scorer.scale,
+            first_plane: tree * scorer.shape.planes,
+            rows: self.live_rows,
+        }
+    }
+
+    fn totals(&mut self) -> Result<Vec<[f64; 2]>> {
+        self.scorers.clear();
+        let scorers = self.refresh(Shape::new(1, Curvature::Bias))?;
+        let nothing = select(&self.binned.layout, |_| false);
+        let pieces = pieces(&self.binned, &self.states, &self.training);
+        Ok(threads::map(scorers.iter().enumerate(), |(output, scorer)| {
+            scorer.derivatives(&self.summer(output, scorer, &nothing).sum(&pieces, None).1, 0)
+        }))
+    }
+
+    fn grow(
+        &mut self,
+        layer: u32,
+        runs_ahead: bool,
+        trees: Vec<Orders>,
+    ) -> Result<Vec<Vec<Finding>>> {
+        if self.scorers.is_empty() {
+            self.scorers = self.refresh(self.plan.shape)?;
+            for leaves in &mut self.trees {
+                let leaves = leaves.get_mut().unwrap_or_else(PoisonError::into_inner);
+                leaves.values_mut().for_each(|leaf| leaf.summed = None);
+            }
+        }
+        let params = &self.plan.params;
+        let batch = params.examples_per_layer.map(|wanted| {
+            let share = f64::from(wanted) / (self.training.len() as f64 * params.subsample());
+            let key = self.plan.key(Purpose::LayerRows, self.round).with(layer.into());
+            Divider::by_chance(self.level, &self.binned, key, share)
+        });
+        let findings =
+            threads::map_if(trees.len() > 1, trees.into_iter().enumerate(), |(tree, orders)| {
+                let scorer = &self.scorers[tree];
+                let explorer = Explorer {
+                    plan: &self.plan,
+                    binned: &self.binned,
+                    states: &self.states,
+                    summer: self.summer(tree, scorer, &orders.features.selection),
+                    searcher: Searcher { level: self.level, layout: &self.binned.layout, scorer },
+                    features: &orders.features,
+                    leaves: &self.trees[tree],
+                    batch: batch.as_ref(),
+                    layer,
+                    runs_ahead,
+                    cancel: &self.cancel,
+                };
+                self.cancel.check().map(|()| explorer.run(orders.work))
+            });
+        self.cancel.check()?;
+        findings.into_iter().collect()
+    }
+}
+
+impl Shard for MemoryShard {
+    fn apply(&mut self, step: Step) {
+        match step {
+            Step::BeginRound(round) => return self.begin_round(round),
+            Step::Bias(bias) => self.bias = bias,
+            Step::Credit(credits) => self.credit(&credits),
+            Step::Replay(trees) => self.replay(&trees),
+        }
+        self.scorers.clear();
+    }
+
+    fn ask(&mut self, stamp: u64, query: Query) -> Result<Vec<Stamped>> {
+        let answer = match query {
+            Query::Totals => Answer::Totals(self.totals()?),
+            Query::Grow { layer, runs_ahead, trees } => {
+                Answer::Findings(self.grow(layer, runs_ahead, trees)?)
+            }
+        };
+        Ok(vec![Stamped { stamp, answer }])
+    }
+}

@@ -1,0 +1,107 @@
+//! Keeps a shard's scores in step with the ensemble, and reads predictions off them.
+
+use std::sync::PoisonError;
+
+use fearless_simd::dispatch;
+use ndarray::{Array2, ArrayView2, s};
+use sapwood_core::threads;
+use sapwood_core::tile::TILE_ROWS;
+
+use super::MemoryShard;
+use super::explorer::Leaf;
+use super::rows::{Divider, Segment};
+use crate::protocol::{Path, Replayed, ReplayedNode};
+use crate::split::Values;
+
+impl MemoryShard {
+    /// Starts the rows of one data set from `scores` (rows by outputs, without the bias).
+    pub fn set_scores(&mut self, validation_set: Option<usize>, scores: ArrayView2<'_, f64>) {
+        for (block, state) in self.binned.blocks.iter().zip(&mut self.states) {
+            if block.validation_set == validation_set {
+                state.scores =
+                    scores.slice(s![block.rows.clone(), ..]).t().iter().copied().collect();
+            }
+        }
+        self.scorers.clear();
+    }
+
+    /// The predictions, as rows by outputs, for a validation set or else for the held-out rows.
+    pub fn predictions(&self, validation_set: Option<usize>) -> Array2<f64> {
+        let (outputs, link) = (self.plan.outputs, self.plan.loss.link());
+        let segments = self.held.segments().iter();
+        let of_set = |it: &&Segment| self.binned.blocks[it.block].validation_set == validation_set;
+        let segments: Vec<&Segment> = segments.filter(of_set).collect();
+        let rows: usize = segments.iter().map(|segment| segment.rows.len()).sum();
+        let mut predictions = vec![0.0; rows * outputs];
+        let mut rest = predictions.as_mut_slice();
+        let parts = segments.into_iter().map(|segment| {
+            (segment, rest.split_off_mut(..segment.rows.len() * outputs).unwrap_or_default())
+        });
+        threads::map(parts, |(segment, predictions)| {
+            let scores = &self.states[segment.block].scores;
+            let mut tiles = vec![[0.0; TILE_ROWS]; outputs];
+            let runs =
+                segment.rows.chunks(TILE_ROWS).zip(predictions.chunks_mut(TILE_ROWS * outputs));
+            for (rows, predictions) in runs {
+                let columns = scores.chunks_exact(scores.len() / outputs).zip(&self.bias);
+                for (tile, (scores, bias)) in tiles.iter_mut().zip(columns) {
+                    tile.iter_mut()
+                        .zip(rows)
+                        .for_each(|(to, &row)| *to = scores[usize::from(row)] + bias);
+                }
+                dispatch!(self.level, _ => link.apply(&mut tiles));
+                for (row, predictions) in predictions.chunks_exact_mut(outputs).enumerate() {
+                    predictions.iter_mut().zip(&tiles).for_each(|(to, tile)| *to = tile[row]);
+                }
+            }
+        });
+        Array2::from_shape_vec((rows, outputs), predictions).expect("every row has every output")
+    }
+
+    /// Brings each row's score to what its leaf of each open tree now gives.
+    pub(super) fn credit(&mut self, credits: &[Vec<(Path, Values)>]) {
+        let mut changes: Vec<(usize, &Leaf, Values)> = Vec::new();
+        for (tree, (leaves, credits)) in self.trees.iter_mut().zip(credits).enumerate() {
+            for (path, leaf) in leaves.get_mut().unwrap_or_else(PoisonError::into_inner) {
+                // The shard may have split further than the tree did.
+                let find = |path| credits.binary_search_by_key(&path, |credit| credit.0).ok();
+                let Some(found) = path.lineage().find_map(find) else { continue };
+                let mut change = credits[found].1.clone();
+                let before = std::mem::replace(&mut leaf.credited, change.clone());
+                change.iter_mut().zip(before).for_each(|(change, before)| *change -= before);
+                changes.push((self.plan.outputs_of(tree).start, leaf, change));
+            }
+        }
+        threads::map(self.states.iter_mut().enumerate(), |(block, state)| {
+            for (first_output, leaf, change) in &changes {
+                for rows in [&leaf.rows, &leaf.riders[0], &leaf.riders[1]] {
+                    state.credit(rows.in_block(block), *first_output, change);
+                }
+            }
+        });
+    }
+
+    /// Sends every row down each of `trees`, and adds its leaf's values.
+    pub(super) fn replay(&mut self, trees: &[Replayed]) {
+        threads::map(self.states.iter_mut().enumerate(), |(block, state)| {
+            let all: Vec<u16> =
+                (0..self.binned.blocks[block].rows.len()).map(|row| row as u16).collect();
+            for tree in trees {
+                let mut waiting = vec![(0, Segment { block, rows: all.clone() })];
+                while let Some((node, mut segment)) = waiting.pop() {
+                    match &tree.nodes[node as usize] {
+                        _ if segment.rows.is_empty() => {}
+                        ReplayedNode::Leaf(values) => {
+                            state.credit(&segment.rows, tree.first_output, values)
+                        }
+                        ReplayedNode::Branch(test, [left, right]) => {
+                            let divider = Divider::by_test(self.level, &self.binned, test);
+                            let rows = divider.take(&mut segment, true);
+                            waiting.extend([(*right, segment), (*left, Segment { block, rows })]);
+                        }
+                    }
+                }
+            }
+        });
+    }
+}

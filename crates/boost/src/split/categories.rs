@@ -1,0 +1,111 @@
+//! Puts a category's levels in an order along which a cut is a good split.
+
+use super::scan::{Cells, SCAN_WIDTH};
+use super::search::{Searcher, Summed};
+use crate::bins::{BinnedFeature, FIRST_LEVEL_BIN, MISSING_BIN};
+
+/// The most levels that one split sends left. Larger sets overfit, and slow prediction down.
+const MAX_SET: usize = 64;
+
+impl Searcher<'_> {
+    /// The bins with the lowest gradients, lowest first, and those with the highest, highest
+    /// first. Bins with fewer than `min_rows` rows in `nodes` are in neither.
+    pub(super) fn level_orders(
+        &self,
+        nodes: &[Summed<'_>],
+        feature: &BinnedFeature,
+        min_rows: u32,
+    ) -> [Vec<u16>; 2] {
+        let scale = &self.scorer.scale;
+        let cells: Vec<Cells<'_>> = nodes.iter().map(|node| self.cells(node, feature)).collect();
+        let bins = [MISSING_BIN].into_iter().chain(FIRST_LEVEL_BIN..feature.scheme.bins());
+        let mut eligible = vec![(0.0, 0); feature.scheme.bins()];
+        let (mut count, mut covered) = (0, 0);
+        for bin in bins {
+            let rows: u32 = cells.iter().map(|cells| scale.rows(cells.cell(0, bin))).sum();
+            eligible[count].1 = bin as u16;
+            count += usize::from(rows >= min_rows);
+            covered += if rows >= min_rows { rows } else { 0 };
+        }
+        eligible.truncate(count);
+
+        // One order serves all outputs: that of the output on which the levels differ most.
+        let mut ranked = |output: usize| self.rank(nodes, &cells, output, min_rows, &mut eligible);
+        let output = match self.scorer.shape.outputs {
+            1 => 0,
+            outputs => sapwood_core::metric::likeliest((0..outputs).map(&mut ranked)),
+        };
+        ranked(output);
+
+        let by_rank = |a: &(f64, u16), b: &(f64, u16)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        let ends = count.min(MAX_SET);
+        if count > 2 * MAX_SET {
+            let upper = eligible.select_nth_unstable_by(MAX_SET - 1, by_rank).2;
+            upper.select_nth_unstable_by(count - 2 * MAX_SET, by_rank);
+            eligible.drain(MAX_SET..count - MAX_SET);
+        }
+        eligible.sort_unstable_by(by_rank);
+        // With every row in one short order, the other order only mirrors its cuts.
+        let rows: u32 = nodes.iter().map(|node| scale.rows(node.sums)).sum();
+        let high_end = if covered == rows && count <= MAX_SET { 0 } else { ends };
+        let bins = eligible.iter().map(|&(_, bin)| bin);
+        [bins.clone().take(ends).collect(), bins.rev().take(high_end).collect()]
+    }
+
+    /// Ranks each bin by how far its gradient per unit of Hessian lies from its node's, shrunk as
+    /// if it had `min_rows - 1` more ordinary rows. Returns the spread of the ranks.
+    fn rank(
+        &self,
+        nodes: &[Summed<'_>],
+        cells: &[Cells<'_>],
+        output: usize,
+        min_rows: u32,
+        bins: &mut [(f64, u16)],
+    ) -> f64 {
+        let (scorer, lane) = (self.scorer, 2 * output);
+        let (plane, within) = (lane / scorer.shape.plane_lanes, lane % scorer.shape.plane_lanes);
+        let step = scorer.units[lane + 1];
+        let totals = nodes.iter().map(|node| scorer.derivatives(node.sums, output));
+        let means: Vec<f64> = totals.clone().map(|[g, h]| g / (h + step)).collect();
+        let rows: u32 = nodes.iter().map(|node| scorer.scale.rows(node.sums)).sum();
+        let row_hessian = totals.map(|[_, hessian]| hessian).sum::<f64>() / f64::from(rows);
+        let prior = f64::from(min_rows - 1) * row_hessian + step;
+        let mut spread = 0.0;
+        for (rank, bin) in bins {
+            let (mut excess, mut weight) = (0.0, prior);
+            for (cells, mean) in cells.iter().zip(&means) {
+                let cell = &cells.cell(plane, usize::from(*bin))[within..];
+                let hessian = scorer.read(lane + 1, cell[1]);
+                excess += scorer.read(lane, cell[0]) - mean * hessian;
+                weight += hessian;
+            }
+            *rank = excess / weight;
+            spread += excess * *rank;
+        }
+        spread
+    }
+}
+
+/// The running sums of `cells` along `order`, laid out in `buffer` as the scan expects.
+pub(super) fn running_sums<'a>(
+    cells: Cells<'_>,
+    planes: usize,
+    order: &[u16],
+    buffer: &'a mut Vec<i64>,
+) -> Cells<'a> {
+    let width = cells.plane_lanes;
+    let plane_stride = order.len().next_multiple_of(SCAN_WIDTH) * width;
+    buffer.resize(planes * plane_stride, 0);
+    for (plane, lanes) in buffer.chunks_exact_mut(plane_stride).enumerate() {
+        let mut sum = [0; crate::histogram::BROAD];
+        for (&bin, lanes) in order.iter().zip(lanes.chunks_exact_mut(width)) {
+            for ((lane, sum), value) in
+                lanes.iter_mut().zip(&mut sum).zip(cells.cell(plane, bin.into()))
+            {
+                *sum += value;
+                *lane = *sum;
+            }
+        }
+    }
+    Cells { lanes: buffer, plane_stride, plane_lanes: width }
+}

@@ -1,0 +1,11 @@
+//! From histograms to splits and leaf values.
+
+mod categories;
+mod sampling;
+mod scan;
+mod scorer;
+mod search;
+
+pub(crate) use sampling::TreeFeatures;
+pub(crate) use scorer::{Penalties, Scorer, Values};
+pub(crate) use search::{Candidate, Searcher, Summed};

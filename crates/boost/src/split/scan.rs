@@ -1,0 +1,201 @@
+//! Scores every way of cutting a run of cells in two.
+
+use fearless_simd::{dispatch, f64x4, f64x8, i64x8, prelude::*};
+use fearless_simd_macros::simd;
+use sapwood_core::loss::Curvature;
+use sapwood_core::math::ROUNDER;
+use sapwood_core::simd::Level;
+
+use super::scorer::Scorer;
+use crate::histogram::{BROAD, NARROW, Sums};
+
+/// Cuts scored at once. Cells may be read, and scores written, up to the next multiple.
+pub(super) const SCAN_WIDTH: usize = 8;
+
+/// One feature's cells in each plane.
+#[derive(Clone, Copy)]
+pub(super) struct Cells<'a> {
+    /// From the first cell of the first plane on.
+    pub lanes: &'a [i64],
+    /// The lanes from one plane to the next.
+    pub plane_stride: usize,
+    pub plane_lanes: usize,
+}
+
+impl<'a> Cells<'a> {
+    #[inline(always)]
+    pub fn cell(&self, plane: usize, cell: usize) -> &'a [i64] {
+        &self.lanes[plane * self.plane_stride + cell * self.plane_lanes..][..self.plane_lanes]
+    }
+
+    /// One cell's lanes from all `planes`.
+    pub fn sums(&self, planes: usize, cell: usize) -> Sums {
+        (0..planes).flat_map(|plane| self.cell(plane, cell)).copied().collect()
+    }
+}
+
+/// The cuts of one node on one feature. Cut `i` sends the running sum in cell `i` left.
+#[derive(Clone, Copy)]
+pub(super) struct Cuts<'a> {
+    pub cells: Cells<'a>,
+    pub count: usize,
+    /// Whether the first cell's rows are taken out of every running sum and sent right.
+    pub first_goes_right: bool,
+    /// The node's sums.
+    pub total: &'a [i64],
+}
+
+impl Cuts<'_> {
+    /// The sums that one cut sends left.
+    pub fn left(&self, planes: usize, cut: usize) -> Sums {
+        let left = self.cells.sums(planes, cut);
+        if self.first_goes_right { difference(&left, &self.cells.sums(planes, 0)) } else { left }
+    }
+}
+
+pub(super) fn difference(whole: &[i64], part: &[i64]) -> Sums {
+    whole.iter().zip(part).map(|(whole, part)| whole - part).collect()
+}
+
+/// Writes the summed score of both children for each cut, and returns the largest. A cut that
+/// leaves a child too small scores minus infinity.
+pub(super) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
+    if scorer.shape.curvature == Curvature::Full {
+        scan_plainly(scorer, cuts, scores)
+    } else if scorer.shape.plane_lanes == NARROW {
+        dispatch!(level, simd => scan_scalar(simd, scorer, cuts, scores))
+    } else {
+        dispatch!(level, simd => scan_diagonal(simd, scorer, cuts, scores))
+    }
+}
+
+/// Serves every shape; the vector scans are tested against it.
+pub(super) fn scan_plainly(scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
+    let mut previous = (0, f64::NEG_INFINITY);
+    for (cut, score) in scores[..cuts.count].iter_mut().enumerate() {
+        let left = cuts.left(scorer.shape.planes, cut);
+        if scorer.scale.rows(&left) != previous.0 {
+            let right = difference(cuts.total, &left);
+            let fits = scorer.fills(&left, 1) && scorer.fills(&right, 1);
+            let score =
+                if fits { scorer.score(&left) + scorer.score(&right) } else { f64::NEG_INFINITY };
+            previous = (scorer.scale.rows(&left), score);
+        }
+        *score = previous.1;
+    }
+    scores[..cuts.count].iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// `steps * units`, exactly, for steps below 2^51 and units that are powers of two.
+#[inline(always)]
+fn to_floats<S: Simd>(steps: i64x8<S>, units: f64x8<S>) -> f64x8<S> {
+    let rounder = units * ROUNDER;
+    (steps + rounder.bitcast::<i64x8<S>>()).bitcast::<f64x8<S>>() - rounder
+}
+
+/// G²/(H + l2) for both children, with one division.
+#[inline(always)]
+fn both_scores<S: Simd>(
+    scorer: &Scorer,
+    [mut left_gradient, left_hessian]: [f64x8<S>; 2],
+    [total_gradient, total_hessian]: [f64x8<S>; 2],
+) -> f64x8<S> {
+    let mut right_gradient = total_gradient - left_gradient;
+    if scorer.penalties.l1 > 0.0 {
+        left_gradient = (left_gradient.abs() - scorer.penalties.l1).max(0.0);
+        right_gradient = (right_gradient.abs() - scorer.penalties.l1).max(0.0);
+    }
+    let left = left_hessian + scorer.penalties.l2;
+    let right = (total_hessian - left_hessian) + scorer.penalties.l2;
+    (left_gradient * left_gradient * right + right_gradient * right_gradient * left)
+        / (left * right)
+}
+
+#[simd]
+fn scan_scalar<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
+    let floats = |value: f64| f64x8::splat(simd, value);
+    let skipped = if cuts.first_goes_right { cuts.cells.cell(0, 0) } else { &[0; NARROW] };
+    let (skipped_gradient, skipped_packed) = (skipped[0], skipped[1]);
+    let units = [floats(scorer.units[0]), floats(scorer.units[1])];
+    let total = scorer.derivatives(cuts.total, 0).map(floats);
+    let count_bits = scorer.scale.count_bits;
+    let (min_weight, min_rows) =
+        (scorer.penalties.min_weight, i64::from(scorer.penalties.min_rows));
+    let max_rows = i64::from(scorer.scale.rows(cuts.total)) - min_rows;
+
+    let padded = cuts.count.next_multiple_of(SCAN_WIDTH);
+    let cells = cuts.cells.lanes[..padded * NARROW].as_chunks::<BROAD>().0.as_chunks::<2>().0;
+    let mut positions = i64x8::from_fn(simd, |lane| lane as i64);
+    let mut best = floats(f64::NEG_INFINITY);
+    for ([low, high], scores) in cells.iter().zip(scores[..padded].as_chunks_mut().0) {
+        let (gradients, packed) =
+            i64x8::load_array_ref(simd, low).deinterleave(i64x8::load_array_ref(simd, high));
+        let packed = packed - skipped_packed;
+        let rows = packed & ((1 << count_bits) - 1);
+        // A Hessian is never negative, and AVX2 has no signed shift of 64 bits.
+        let hessians = to_floats((packed.cast_unsigned() >> count_bits).cast_signed(), units[1]);
+        let left = [to_floats(gradients - skipped_gradient, units[0]), hessians];
+        let fits = hessians.min(total[1] - hessians).simd_ge(min_weight)
+            & rows.simd_gt(min_rows - 1)
+            & rows.simd_lt(max_rows + 1)
+            & positions.simd_lt(cuts.count as i64);
+        let score = fits.select(both_scores(scorer, left, total), floats(f64::NEG_INFINITY));
+        score.store_array(scores);
+        best = best.max(score);
+        positions += SCAN_WIDTH as i64;
+    }
+    best.reduce_max()
+}
+
+/// Takes two cuts at a time, each in half a vector, four outputs a plane.
+#[simd]
+fn scan_diagonal<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
+    let load = |lanes: &[i64]| i64x8::from_slice(simd, lanes);
+    let count_bits = scorer.scale.count_bits;
+    let read = |first: i64x8<S>, second: i64x8<S>, units: [f64x8<S>; 2]| {
+        let (gradients, packed) = first.deinterleave(second);
+        let hessians = (packed.cast_unsigned() >> count_bits).cast_signed();
+        [to_floats(gradients, units[0]), to_floats(hessians, units[1])]
+    };
+    let sum_halves = |vector: f64x8<S>| {
+        let sum = |half: f64x4<S>| (half[0] + half[1]) + (half[2] + half[3]);
+        [sum(vector.split().0), sum(vector.split().1)]
+    };
+    let total_rows = scorer.scale.rows(cuts.total);
+    let skipped_rows =
+        if cuts.first_goes_right { scorer.scale.rows(cuts.cells.cell(0, 0)) } else { 0 };
+    let has_rows = |cut: usize| {
+        let rows = scorer.scale.rows(cuts.cells.cell(0, cut)).wrapping_sub(skipped_rows);
+        cut < cuts.count && rows.min(total_rows.saturating_sub(rows)) >= scorer.penalties.min_rows
+    };
+
+    let mut best = f64::NEG_INFINITY;
+    for (pair, scores) in scores[..cuts.count.next_multiple_of(2)].chunks_exact_mut(2).enumerate() {
+        scores.fill(f64::NEG_INFINITY);
+        if !has_rows(2 * pair) && !has_rows(2 * pair + 1) {
+            continue;
+        }
+        let [mut score, mut left_weight, mut right_weight] = [f64x8::splat(simd, 0.0); 3];
+        let planes = scorer.units.chunks_exact(BROAD).zip(cuts.total.chunks_exact(BROAD));
+        for (plane, (units, total)) in planes.enumerate() {
+            let units = f64x8::from_slice(simd, units);
+            let units = units.deinterleave(units).into();
+            let total = read(load(total), load(total), units);
+            let cell = |cell: usize| load(cuts.cells.cell(plane, cell));
+            let skipped = if cuts.first_goes_right { cell(0) } else { i64x8::splat(simd, 0) };
+            let left = read(cell(2 * pair) - skipped, cell(2 * pair + 1) - skipped, units);
+            score += both_scores(scorer, left, total);
+            left_weight += left[1];
+            right_weight += total[1] - left[1];
+        }
+        let [score, left_weight, right_weight] = [score, left_weight, right_weight].map(sum_halves);
+        for half in 0..2 {
+            let weight = left_weight[half].min(right_weight[half]);
+            if has_rows(2 * pair + half) && weight >= scorer.penalties.min_weight {
+                scores[half] = score[half];
+                best = best.max(score[half]);
+            }
+        }
+    }
+    best
+}

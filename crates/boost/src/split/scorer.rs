@@ -1,0 +1,145 @@
+//! A node's Newton step and score, from its summed derivatives.
+
+use sapwood_core::loss::Curvature;
+use smallvec::SmallVec;
+
+use crate::Params;
+use crate::histogram::{NARROW, Scale, Shape};
+
+/// One number for each output of a tree.
+pub(crate) type Values = SmallVec<[f64; 1]>;
+
+/// The regularisation, in the target's units and against sums over rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Penalties {
+    pub l1: f64,
+    pub l2: f64,
+    pub min_weight: f64,
+    pub min_rows: u32,
+}
+
+impl Penalties {
+    pub fn new(params: &Params) -> Self {
+        Self {
+            l1: params.reg_alpha(),
+            l2: params.reg_lambda(),
+            min_weight: params.min_child_weight(),
+            min_rows: params.min_child_samples().max(1),
+        }
+    }
+}
+
+/// Scores the nodes of one tree, for one set of derivatives.
+#[derive(Clone, Debug)]
+pub(crate) struct Scorer {
+    pub shape: Shape,
+    pub scale: Scale,
+    /// What one step of each lane is worth in the target's units; a power of two.
+    pub units: SmallVec<[f64; NARROW]>,
+    /// The L2 penalty and the least weight are raised to one step, so nothing divides by zero.
+    pub penalties: Penalties,
+}
+
+impl Scorer {
+    /// `gradient_unit` is what the stored gradients were divided by.
+    pub fn new(shape: Shape, scale: Scale, gradient_unit: f64, mut penalties: Penalties) -> Self {
+        let is_gradient = |lane: usize| lane.is_multiple_of(2) && lane < 2 * shape.outputs;
+        let unit = |(lane, quantum)| quantum * if is_gradient(lane) { gradient_unit } else { 1.0 };
+        let units: SmallVec<_> = scale.quanta.iter().copied().enumerate().map(unit).collect();
+        let hessian_steps = (0..shape.outputs).map(|output| units[2 * output + 1]);
+        penalties.l2 = penalties.l2.max(hessian_steps.clone().fold(0.0, f64::max));
+        penalties.min_weight = penalties.min_weight.max(hessian_steps.fold(f64::MAX, f64::min));
+        Self { shape, scale, units, penalties }
+    }
+
+    /// The statistic that a lane holds.
+    #[inline(always)]
+    pub fn read(&self, lane: usize, value: i64) -> f64 {
+        self.scale.steps(lane, value) as f64 * self.units[lane]
+    }
+
+    /// One output's gradient and Hessian.
+    #[inline(always)]
+    pub fn derivatives(&self, sums: &[i64], output: usize) -> [f64; 2] {
+        [2 * output, 2 * output + 1].map(|lane| self.read(lane, sums[lane]))
+    }
+
+    /// The Hessian's trace.
+    fn weight(&self, sums: &[i64]) -> f64 {
+        (0..self.shape.outputs).map(|output| self.derivatives(sums, output)[1]).sum()
+    }
+
+    /// Whether the rows are many and heavy enough for `leaves` leaves.
+    pub fn fills(&self, sums: &[i64], leaves: u32) -> bool {
+        self.scale.rows(sums) / leaves >= self.penalties.min_rows
+            && self.weight(sums) >= self.penalties.min_weight * f64::from(leaves)
+    }
+
+    /// The Newton step, or zeros for a node that is too light.
+    pub fn step(&self, sums: &[i64]) -> Values {
+        let mut values = smallvec::smallvec![0.0; self.shape.outputs];
+        if self.weight(sums) >= self.penalties.min_weight {
+            self.solve(sums, &mut values);
+        }
+        values
+    }
+
+    /// Twice the drop in the regularised loss that the Newton step promises.
+    pub fn score(&self, sums: &[i64]) -> f64 {
+        let mut values: SmallVec<[f64; 32]> = smallvec::smallvec![0.0; self.shape.outputs];
+        self.solve(sums, &mut values)
+    }
+
+    fn solve(&self, sums: &[i64], values: &mut [f64]) -> f64 {
+        if self.shape.curvature == Curvature::Full {
+            return self.solve_coupled(sums, values);
+        }
+        let mut score = 0.0;
+        for (output, value) in values.iter_mut().enumerate() {
+            let [gradient, hessian] = self.derivatives(sums, output);
+            let shrunk = (gradient.abs() - self.penalties.l1).max(0.0).copysign(gradient);
+            *value = -shrunk / (hessian + self.penalties.l2);
+            score -= shrunk * *value;
+        }
+        score
+    }
+
+    /// Solves (H + l2 I) w = -G by symmetric elimination.
+    ///
+    /// Softmax's Hessian is singular, so without a penalty some pivot is rounding noise. Its
+    /// output then stays at zero, which changes no probability.
+    fn solve_coupled(&self, sums: &[i64], values: &mut [f64]) -> f64 {
+        const NOISE: f64 = 1e-6;
+        let size = values.len();
+        let mut couplings = (2 * size..).map(|lane| self.read(lane, sums[lane]));
+        // The upper triangle, with the right-hand side as a last column.
+        let mut matrix = vec![0.0; size * (size + 1)];
+        for (output, row) in matrix.chunks_exact_mut(size + 1).enumerate() {
+            let [gradient, hessian] = self.derivatives(sums, output);
+            (row[output], row[size]) = (hessian + self.penalties.l2, -gradient);
+            row[output + 1..size].iter_mut().zip(&mut couplings).for_each(|(to, from)| *to = from);
+            values[output] = row[output];
+        }
+        let mut score = 0.0;
+        for pivot in 0..size {
+            let (above, below) = matrix.split_at_mut((pivot + 1) * (size + 1));
+            let source = &mut above[pivot * (size + 1)..];
+            let inverse =
+                if source[pivot].abs() > NOISE * values[pivot] { 1.0 / source[pivot] } else { 0.0 };
+            source[pivot] = inverse;
+            score += source[size] * source[size] * inverse;
+            for (output, row) in (pivot + 1..).zip(below.chunks_exact_mut(size + 1)) {
+                let factor = source[output] * inverse;
+                row[output..]
+                    .iter_mut()
+                    .zip(&source[output..])
+                    .for_each(|(to, from)| *to -= factor * from);
+            }
+        }
+        for (output, row) in matrix.chunks_exact(size + 1).enumerate().rev() {
+            let known: f64 = (output + 1..size).map(|later| row[later] * values[later]).sum();
+            values[output] = (row[size] - known) * row[output];
+        }
+        score
+    }
+}

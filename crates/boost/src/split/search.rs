@@ -1,0 +1,245 @@
+//! Finds the best test for one node, or the one test that is best for a whole layer.
+
+use std::cell::RefCell;
+
+use sapwood_core::simd::Level;
+use sapwood_core::threads;
+
+use super::categories::running_sums;
+use super::scan::{Cells, Cuts, SCAN_WIDTH, difference, scan};
+use super::scorer::Scorer;
+use crate::bins::{BinnedFeature, Layout, Left, MISSING_BIN, Scheme, Storage, Test};
+use crate::histogram::{Histogram, Sums, TASK_ADDITIONS};
+
+/// A gain below this share of the children's score is rounding noise.
+const NOISE: f64 = 1e-12;
+
+/// A node with its histogram.
+#[derive(Clone, Copy)]
+pub(crate) struct Summed<'a> {
+    pub histogram: &'a Histogram,
+    pub sums: &'a [i64],
+}
+
+/// The best split of a node.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Candidate {
+    pub test: Test,
+    /// The children's scores less the parent's. `None` where a layer's shared test leaves this
+    /// node a child that is too small, so that both children keep its value.
+    pub gain: Option<f64>,
+    /// The sums of the left and the right child.
+    pub children: [Sums; 2],
+}
+
+/// A pure function of histograms, which can run wherever they are.
+pub(crate) struct Searcher<'a> {
+    pub level: Level,
+    pub layout: &'a Layout,
+    pub scorer: &'a Scorer,
+}
+
+/// The best test so far. Its merit is the children's score for one node, and the summed gain for
+/// several.
+struct Best {
+    merit: f64,
+    test: Option<Test>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    merits: Vec<f64>,
+    scores: Vec<f64>,
+    running_sums: Vec<i64>,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// The order in which a feature's bins join the left side.
+#[derive(Clone, Copy)]
+enum Order<'a> {
+    Ascending { missing_left: bool },
+    Levels(&'a [u16]),
+}
+
+impl Searcher<'_> {
+    /// A candidate for each of `nodes`, all with the test whose summed gain is largest, or none
+    /// if no test fits. Ties go to the first of `features`, then to the lowest cut.
+    pub fn search(&self, nodes: &[Summed<'_>], features: &[usize]) -> Vec<Candidate> {
+        let parents: Vec<f64> = nodes.iter().map(|node| self.scorer.score(node.sums)).collect();
+        let cells = self.layout.cells() * features.len() / self.layout.features.len().max(1);
+        let work = cells * self.scorer.shape.lanes() * nodes.len();
+        let parts = (work / TASK_ADDITIONS).clamp(1, 2 * threads::count());
+        let search_part = |features: &[usize]| {
+            SCRATCH.with_borrow_mut(|scratch| {
+                let mut best = Best { merit: f64::NEG_INFINITY, test: None };
+                features
+                    .iter()
+                    .for_each(|&it| self.try_feature(nodes, &parents, it, scratch, &mut best));
+                best
+            })
+        };
+        let chunks = features.chunks(features.len().div_ceil(parts).max(1));
+        let bests = threads::map_if(parts > 1, chunks, search_part).into_iter();
+        let best =
+            bests.reduce(|first, later| if later.merit > first.merit { later } else { first });
+        best.and_then(|best| best.test)
+            .map_or(Vec::new(), |test| self.candidates(nodes, &parents, test))
+    }
+
+    pub(super) fn cells<'h>(&self, node: &Summed<'h>, feature: &BinnedFeature) -> Cells<'h> {
+        let plane_lanes = self.scorer.shape.plane_lanes;
+        Cells {
+            lanes: &node.histogram.lanes()[feature.cells.start * plane_lanes..],
+            plane_stride: self.layout.cells() * plane_lanes,
+            plane_lanes,
+        }
+    }
+
+    fn rows_up_to(&self, node: &Summed<'_>, feature: &BinnedFeature, bin: usize) -> u32 {
+        self.scorer.scale.rows(self.cells(node, feature).cell(0, bin))
+    }
+
+    fn try_feature(
+        &self,
+        nodes: &[Summed<'_>],
+        parents: &[f64],
+        index: usize,
+        scratch: &mut Scratch,
+        best: &mut Best,
+    ) {
+        let feature = &self.layout.features[index];
+        let mut try_order = |order: Order<'_>| {
+            let merit = self.merits(nodes, parents, feature, order, scratch);
+            if merit > best.merit {
+                *best = Best { merit, test: Some(test_at(index, order, &scratch.merits, merit)) };
+            }
+        };
+        if let Scheme::Category { min_rows, .. } = feature.scheme {
+            let orders = self.level_orders(nodes, feature, min_rows);
+            orders.iter().filter(|it| !it.is_empty()).for_each(|it| try_order(Order::Levels(it)));
+        } else if nodes.iter().any(|node| self.is_spread(node, feature)) {
+            try_order(Order::Ascending { missing_left: false });
+            if nodes.iter().any(|node| self.rows_up_to(node, feature, MISSING_BIN) > 0) {
+                try_order(Order::Ascending { missing_left: true });
+            }
+        }
+    }
+
+    /// False where a sparse feature's entries are too few for a child, as most are in most nodes.
+    fn is_spread(&self, node: &Summed<'_>, feature: &BinnedFeature) -> bool {
+        let Storage::Sparse { absent_bin } = feature.storage else { return true };
+        let up_to = |bin| self.rows_up_to(node, feature, bin);
+        let entries =
+            self.scorer.scale.rows(node.sums) - (up_to(absent_bin) - up_to(absent_bin - 1));
+        entries >= self.scorer.penalties.min_rows
+    }
+
+    /// Leaves the merit of each cut along `order` in `scratch.merits`, and returns the largest.
+    fn merits(
+        &self,
+        nodes: &[Summed<'_>],
+        parents: &[f64],
+        feature: &BinnedFeature,
+        order: Order<'_>,
+        Scratch { merits, scores, running_sums: buffer }: &mut Scratch,
+    ) -> f64 {
+        let count = match order {
+            Order::Ascending { .. } => feature.scheme.bins(),
+            Order::Levels(bins) => bins.len(),
+        };
+        let mut scan_node = |node: &Summed<'_>, scores: &mut Vec<f64>| {
+            let mut cells = self.cells(node, feature);
+            if let Order::Levels(bins) = order {
+                cells = running_sums(cells, self.scorer.shape.planes, bins, buffer);
+            }
+            let first_goes_right = matches!(order, Order::Ascending { missing_left: false });
+            scores.resize(count.next_multiple_of(SCAN_WIDTH), f64::NEG_INFINITY);
+            let cuts = Cuts { cells, count, first_goes_right, total: node.sums };
+            let best = scan(self.level, self.scorer, &cuts, scores);
+            scores.truncate(count);
+            best
+        };
+        if let [node] = nodes {
+            return scan_node(node, merits);
+        }
+        merits.clear();
+        merits.resize(count, f64::NEG_INFINITY);
+        for (node, parent) in nodes.iter().zip(parents) {
+            if scan_node(node, scores).is_finite() {
+                for (merit, &score) in merits.iter_mut().zip(&*scores) {
+                    let so_far = if merit.is_finite() { *merit } else { 0.0 };
+                    *merit = if score.is_finite() { so_far + (score - parent) } else { *merit };
+                }
+            }
+        }
+        merits.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+    }
+
+    fn candidates(&self, nodes: &[Summed<'_>], parents: &[f64], mut test: Test) -> Vec<Candidate> {
+        let (scorer, feature) = (self.scorer, &self.layout.features[test.feature]);
+        let lefts: Vec<Sums> =
+            nodes.iter().map(|node| self.left_sums(node, feature, &test)).collect();
+        // Where training met no missing value, one follows most of the rows.
+        if nodes.iter().all(|node| self.rows_up_to(node, feature, MISSING_BIN) == 0) {
+            let left: u32 = lefts.iter().map(|left| scorer.scale.rows(left)).sum();
+            let rows: u32 = nodes.iter().map(|node| scorer.scale.rows(node.sums)).sum();
+            test.missing_left = left > rows - left && !matches!(feature.scheme, Scheme::Member(_));
+        }
+        let candidate = |((node, parent), left): ((&Summed<'_>, &f64), Sums)| {
+            let right = difference(node.sums, &left);
+            let fits = scorer.fills(&left, 1) && scorer.fills(&right, 1);
+            let gain = fits.then(|| {
+                let score = scorer.score(&left) + scorer.score(&right);
+                if (score - parent).abs() > NOISE * score { score - parent } else { 0.0 }
+            });
+            Candidate { test: test.clone(), gain, children: [left, right] }
+        };
+        nodes.iter().zip(parents).zip(lefts).map(candidate).collect()
+    }
+
+    fn left_sums(&self, node: &Summed<'_>, feature: &BinnedFeature, test: &Test) -> Sums {
+        let (cells, planes) = (self.cells(node, feature), self.scorer.shape.planes);
+        match &test.left {
+            &Left::UpTo(bin) => {
+                let first_goes_right = !test.missing_left;
+                Cuts { cells, count: 0, first_goes_right, total: node.sums }
+                    .left(planes, bin.into())
+            }
+            Left::Bins(bins) => {
+                let missing = test.missing_left.then_some(MISSING_BIN as u16);
+                let order: Vec<u16> = bins.iter().copied().chain(missing).collect();
+                running_sums(cells, planes, &order, &mut Vec::new()).sums(planes, order.len() - 1)
+            }
+        }
+    }
+}
+
+/// The test for the first cut along `order` that has this merit.
+fn test_at(feature: usize, order: Order<'_>, merits: &[f64], merit: f64) -> Test {
+    let first =
+        merits.iter().position(|&it| it == merit).expect("the largest merit is one of them");
+    match order {
+        Order::Ascending { missing_left } => {
+            // Empty bins repeat the merit. Their middle is the best guess for rows to come.
+            let gap = merits[first + 1..].iter().take_while(|&&it| it == merit).count();
+            let last = merits.len() - 1;
+            let parts_missing_from_rest = first == MISSING_BIN || first + gap == last;
+            let (bin, missing_left) = if parts_missing_from_rest {
+                (last, false)
+            } else {
+                (first + gap / 2, missing_left)
+            };
+            Test { feature, left: Left::UpTo(bin as u16), missing_left }
+        }
+        Order::Levels(order) => {
+            let mut bins = order[..=first].to_vec();
+            bins.sort_unstable();
+            let missing_left = usize::from(bins[0]) == MISSING_BIN;
+            bins.drain(..usize::from(missing_left));
+            Test { feature, left: Left::Bins(bins), missing_left }
+        }
+    }
+}
