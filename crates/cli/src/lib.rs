@@ -1,8 +1,78 @@
 //! The `sapwood` command, as a library so that the Python package can ship it too.
 
-use std::ffi::OsString;
+mod evaluate;
+mod failure;
+mod files;
+mod parameters;
+mod predict;
+mod progress;
+mod summary;
+mod train;
 
-/// Runs the command. `arguments` starts with the program's name. Returns the exit status.
-pub fn run(_arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    2
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use failure::{Failure, Outcome};
+use sapwood::Model;
+
+/// Fast, accurate and reproducible boosted trees for tables.
+#[derive(Parser)]
+#[command(name = "sapwood", bin_name = "sapwood", version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 50)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train a model on a table
+    Train(Box<train::Train>),
+    /// Predict each row of a table
+    Predict(predict::Predict),
+    /// Measure a model on a table that has its targets
+    Evaluate(evaluate::Evaluate),
+    /// Describe a model
+    Inspect {
+        /// The model file
+        model: PathBuf,
+    },
+}
+
+/// Runs the command. `arguments` starts with the program's name.
+///
+/// Returns the exit status: 0, 1 for bad data or a failure, or 2 for bad usage.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let Arguments { command, json } =
+        match Arguments::try_parse_from(arguments.into_iter().map(Into::into)) {
+            Ok(arguments) => arguments,
+            Err(error) => {
+                let _ = error.print();
+                return if error.use_stderr() { failure::BAD_USAGE } else { 0 };
+            }
+        };
+    let mut output = BufWriter::new(io::stdout());
+    let outcome = match command {
+        Command::Train(train) => train.run(json, &mut output),
+        Command::Predict(predict) => predict.run(json, &mut output),
+        Command::Evaluate(evaluate) => evaluate.run(json, &mut output),
+        Command::Inspect { model } => inspect(model, json, &mut output),
+    };
+    let flushed = output.flush().map_err(Failure::from);
+    outcome.and(flushed).map_or_else(Failure::report, |()| 0)
+}
+
+fn inspect(path: PathBuf, json: bool, output: &mut dyn Write) -> Outcome {
+    let model = Model::load(path)?;
+    if json {
+        writeln!(output, "{:#}", summary::json(&model))?;
+    } else {
+        summary::overview(&model, output)?;
+        summary::details(&model, output)?;
+    }
+    Ok(())
 }

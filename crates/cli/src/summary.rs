@@ -1,0 +1,206 @@
+//! A model described in text or in JSON.
+
+use std::io::{self, Write};
+
+use indicatif::HumanCount;
+use sapwood::table::Kind;
+use sapwood::{Ending, HeldOut, Level, Model, Value};
+use serde_json::{Value as Json, json};
+
+/// How many classes, levels or columns an overview names.
+const LISTED: usize = 8;
+
+/// The task, the size, the held-out metrics and the columns that matter most.
+pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
+    let described = model.describe();
+    let classes = match model.classes() {
+        [] => String::new(),
+        classes => format!(" into {} classes: {}", classes.len(), listed(classes)),
+    };
+    let task = format!("{} of {}{classes}", model.task(), listed(model.targets()));
+    let trees = format!(
+        "{} in {}, {} leaves, depth up to {} ({})",
+        counted(described.trees, "tree"),
+        counted(described.rounds, "round"),
+        HumanCount(described.leaves as u64),
+        described.depth,
+        ending(model.ending())
+    );
+    for (label, line) in [("Task", task), ("Columns", kinds(model)), ("Model", trees)] {
+        writeln!(output, "{label:9}{}", printable(&line))?;
+    }
+    for set in described.held_out.chunk_by(|a, b| a.validation_set == b.validation_set) {
+        let heading = match set[0].validation_set {
+            None => "\nOn held-out rows".into(),
+            Some(position) => format!("\nOn validation set {position}"),
+        };
+        section(
+            &heading,
+            set.iter().map(|held| [held.metric.clone(), rounded(held.value)]),
+            output,
+        )?;
+    }
+    let importances = described.importances.iter().take(LISTED).map(|(name, share)| {
+        [
+            name.clone(),
+            format!("{:5.1}%", 100.0 * share),
+            "#".repeat((40.0 * share).round() as usize),
+        ]
+    });
+    section("\nShare of the gain", importances, output)
+}
+
+/// Every column and parameter.
+pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
+    let columns = model.schema().fields.iter().map(|field| {
+        let detail = match &field.kind {
+            Kind::Category(levels) | Kind::Tags(levels) => {
+                format!("{}: {}", counted(levels.len(), "level"), listed(levels))
+            }
+            Kind::Vector { width } => counted(*width, "number"),
+            _ => String::new(),
+        };
+        [field.name.clone(), kind(&field.kind).into(), detail]
+    });
+    section("\nColumns", columns, output)?;
+    let parameters = model.effective_params().values().map(|(name, value)| {
+        let source = if model.params().get(name).is_some() { "set" } else { "chosen" };
+        [name.into(), value.to_string(), source.into()]
+    });
+    section("\nParameters", parameters, output)
+}
+
+pub fn json(model: &Model) -> Json {
+    let (described, schema) = (model.describe(), model.schema());
+    let columns = schema.fields.iter().map(|field| {
+        let mut column = json!({"name": field.name, "kind": kind(&field.kind)});
+        match &field.kind {
+            Kind::Category(levels) | Kind::Tags(levels) => column["levels"] = levels.len().into(),
+            Kind::Vector { width } => column["width"] = (*width).into(),
+            _ => {}
+        }
+        column
+    });
+    let held_out = described.held_out.iter().map(|HeldOut { validation_set, metric, value }| {
+        json!({"validation_set": validation_set, "metric": metric, "value": value})
+    });
+    let parameters = model.effective_params().values().map(|(name, set)| (name, value(&set)));
+    json!({
+        "task": model.task().to_string(),
+        "targets": model.targets(),
+        "classes": Json::from_iter(model.classes().iter().map(level)),
+        "weight": model.weight(),
+        "columns": Json::from_iter(columns),
+        "sparse_columns": schema.sparse_columns,
+        "rounds": described.rounds,
+        "trees": described.trees,
+        "leaves": described.leaves,
+        "depth": described.depth,
+        "ending": ending(model.ending()).replace(' ', "_"),
+        "held_out": Json::from_iter(held_out),
+        "importances": Json::from_iter(described.importances),
+        "parameters": Json::from_iter(parameters),
+    })
+}
+
+pub fn level(level: &Level) -> Json {
+    match level {
+        Level::Bool(truth) => json!(truth),
+        Level::Integer(number) => json!(number),
+        Level::Float(number) => json!(number),
+        Level::Text(text) => json!(text),
+    }
+}
+
+fn value(set: &Value) -> Json {
+    match set {
+        Value::Bool(truth) => json!(truth),
+        Value::Integer(number) => json!(number),
+        Value::Float(number) => json!(number),
+        Value::Text(text) => json!(text),
+        Value::List(items) => items.iter().map(value).collect(),
+        Value::Map(entries) => {
+            entries.iter().map(|(key, item)| (key.to_string(), value(item))).collect()
+        }
+    }
+}
+
+fn kind(kind: &Kind) -> &'static str {
+    match kind {
+        Kind::Number => "number",
+        Kind::Time(_) => "time",
+        Kind::Duration(_) => "duration",
+        Kind::Category(_) => "category",
+        Kind::Tags(_) => "tags",
+        Kind::Vector { .. } => "vector",
+        Kind::Empty => "empty",
+    }
+}
+
+/// Such as "7 number, 3 category".
+fn kinds(model: &Model) -> String {
+    let mut counts = std::collections::BTreeMap::from([("sparse", model.schema().sparse_columns)]);
+    model
+        .schema()
+        .fields
+        .iter()
+        .for_each(|field| *counts.entry(kind(&field.kind)).or_default() += 1);
+    let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
+    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let counts = counts.iter().map(|&(kind, count)| format!("{} {kind}", HumanCount(count as u64)));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+fn ending(ending: Ending) -> &'static str {
+    match ending {
+        Ending::Completed => "completed",
+        Ending::EarlyStopping => "early stopping",
+        Ending::TimeBudget => "time budget",
+        Ending::Interrupted => "interrupted",
+    }
+}
+
+/// A heading and indented, aligned rows; nothing if there are no rows.
+pub fn section<const N: usize>(
+    heading: &str,
+    rows: impl Iterator<Item = [String; N]>,
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
+    let width =
+        |at: usize| rows.iter().map(|row| row[at].chars().count().min(60)).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    if !rows.is_empty() {
+        writeln!(output, "{heading}")?;
+    }
+    rows.iter().try_for_each(|row| {
+        let line: String =
+            row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
+        writeln!(output, "{}", line.trim_end())
+    })
+}
+
+/// Users' text, with nothing in it that a terminal would act on.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn listed(items: &[impl ToString]) -> String {
+    let names: Vec<_> =
+        items.iter().take(LISTED).map(|item| format!("{:.40}", item.to_string())).collect();
+    names.join(", ") + if items.len() > LISTED { ", ..." } else { "" }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// Five significant digits.
+pub fn rounded(value: f64) -> String {
+    match value.abs() {
+        size if size.is_nan() => "undefined".into(),
+        0.0 => "0".into(),
+        size @ 1e-4..1e9 => format!("{value:.*}", (4.0 - size.log10().floor()).max(0.0) as usize),
+        _ => format!("{value:.4e}"),
+    }
+}
