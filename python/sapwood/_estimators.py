@@ -24,6 +24,7 @@ class Estimator(Parameters):
     """
 
     _estimator_type: ClassVar[str]
+    # Pickles hold the fitted state under this name and `_classes`, so both must stay.
     _model: _native.Model
 
     def fit(
@@ -70,7 +71,7 @@ class Estimator(Parameters):
 
     def partition(self, X: Any, tree: int, nodes: Any = None) -> NDArray[np.uint32]:
         """The leaf of each row in one tree, from the root or from each row's node in `nodes`."""
-        return self._fitted().partition(X, self.n_jobs, tree, nodes)
+        return self._fitted().partition(X, self.n_jobs, tree, _input.nodes(nodes))
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """The usual metrics of the task. Without `y`, the target is found in `X` by its name."""

@@ -214,8 +214,10 @@ def _pandas_column(array: Any) -> object:
 
 
 def _categorical(codes: NDArray[Any], categories: Any) -> object:
-    values = _pandas_column(categories)
-    return "coded", codes.astype(np.int32), values
+    if len(codes) < len(categories) and not _is(categories, "pandas.arrays", "ArrowExtensionArray"):
+        # One row should not pay for converting thousands of objects.
+        categories, codes = categories[codes], np.where(codes < 0, -1, np.arange(len(codes)))
+    return "coded", codes.astype(np.int32), _pandas_column(categories)
 
 
 def _sparse(X: Any) -> object:
@@ -228,6 +230,16 @@ def _sparse(X: Any) -> object:
     indices = np.require(X.indices[:stored], None, ["A", "C"])
     dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
     return X.format, (offsets, indices, np.require(X.data[:stored], dtype, ["A", "C"])), X.shape
+
+
+def nodes(values: Any) -> NDArray[np.uint32] | None:
+    """The node that each row is at."""
+    if values is None:
+        return None
+    given = np.asarray(values)
+    if given.ndim != 1 or given.dtype.kind not in "iuf" or (given != given.astype(np.uint32)).any():
+        raise DataError("nodes must be one whole number for each row, from 0")
+    return np.require(given, np.uint32, ["A", "C"])
 
 
 def scalar(value: Any) -> tuple[str, object]:

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _input, _native
 from ._errors import ParameterError
 from ._estimators import Estimator
 
@@ -97,4 +97,4 @@ class Trainer(Generic[E]):
 
         The tree after the last is empty, and has every row at node 0.
         """
-        return self._trainer.partition(X, tree, nodes)
+        return self._trainer.partition(X, tree, _input.nodes(nodes))

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use numpy::ndarray::{Array2, Axis};
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -75,9 +75,11 @@ impl PyModel {
         &self,
         x: &Object<'py>,
         n_jobs: Option<&Object<'py>>,
-        tree: usize,
-        nodes: Option<Vec<u32>>,
+        tree: i64,
+        nodes: Option<PyReadonlyArray1<'py, u32>>,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let tree = params::not_negative("tree", tree)?;
+        let nodes = nodes.map(|nodes| nodes.as_array().to_vec());
         let nodes = self.call(x, n_jobs, |model, table| {
             let mut nodes = nodes.unwrap_or_else(|| vec![0; table.rows()]);
             model.resume_partition(tree, table, &mut nodes).map(|()| nodes)

@@ -40,6 +40,12 @@ pub fn set(params: &mut Params, name: &str, object: &Bound<'_, PyAny>) -> PyResu
     params.set(name, &value).map_err(exception)
 }
 
+/// An argument that counts from 0. PyO3 would refuse a negative one with an `OverflowError`.
+pub fn not_negative<T: TryFrom<i64>>(name: &str, value: i64) -> PyResult<T> {
+    let refusal = |_| ParameterError::new_err(format!("`{name}` must be at least 0, not {value}"));
+    T::try_from(value).map_err(refusal)
+}
+
 fn to_value(object: &Bound<'_, PyAny>, depth: u32) -> Option<Value> {
     let inner = |object: &Bound<'_, PyAny>| to_value(object, depth + 1);
     if depth > 4 || object.is_instance_of::<PyBytes>() {

@@ -1,4 +1,4 @@
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sapwood::{Stepped, Trainer};
@@ -7,6 +7,7 @@ use crate::call::{detached, guarded};
 use crate::fit::with_fit;
 use crate::input::{Labelled, Lender, Source};
 use crate::model::PyModel;
+use crate::params;
 
 /// Training, one step at a time. A step returns whether it centred, and whether it was the last
 /// of the centring or of its round.
@@ -23,22 +24,25 @@ impl PyTrainer {
     fn step(
         &mut self,
         py: Python<'_>,
-        stamp: Option<u64>,
+        stamp: Option<i64>,
         rate: Option<f64>,
     ) -> PyResult<(bool, bool)> {
+        let stamp = checked(stamp)?;
         detached(py, || self.0.step(stamp, rate)).map(flags)
     }
 
-    fn center(&mut self, py: Python<'_>, stamp: Option<u64>) -> PyResult<(bool, bool)> {
+    fn center(&mut self, py: Python<'_>, stamp: Option<i64>) -> PyResult<(bool, bool)> {
+        let stamp = checked(stamp)?;
         detached(py, || self.0.center(stamp)).map(flags)
     }
 
     fn grow(
         &mut self,
         py: Python<'_>,
-        stamp: Option<u64>,
+        stamp: Option<i64>,
         rate: Option<f64>,
     ) -> PyResult<(bool, bool)> {
+        let stamp = checked(stamp)?;
         detached(py, || self.0.grow(stamp, rate)).map(flags)
     }
 
@@ -61,9 +65,11 @@ impl PyTrainer {
     fn partition<'py>(
         &self,
         x: &Bound<'py, PyAny>,
-        tree: usize,
-        nodes: Option<Vec<u32>>,
+        tree: i64,
+        nodes: Option<PyReadonlyArray1<'py, u32>>,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let tree = params::not_negative("tree", tree)?;
+        let nodes = nodes.map(|nodes| nodes.as_array().to_vec());
         let lender = Lender::default();
         let source = guarded(|| Source::new(x, &lender, None))?;
         let nodes = detached(x.py(), || {
@@ -88,6 +94,10 @@ impl PyTrainer {
     fn rounds(&self) -> u32 {
         self.0.rounds()
     }
+}
+
+fn checked(stamp: Option<i64>) -> PyResult<Option<u64>> {
+    stamp.map(|stamp| params::not_negative("stamp", stamp)).transpose()
 }
 
 fn flags(stepped: Stepped) -> (bool, bool) {

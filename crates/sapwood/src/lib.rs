@@ -51,3 +51,7 @@ pub use sapwood_table as table;
 pub use sapwood_table::{Level, RawColumn, ReadOptions, Schema, Table};
 pub use signature::Task;
 pub use trainer::Trainer;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct ManualPage;
