@@ -99,7 +99,7 @@ impl<'a> Fit<'a> {
                 let flow =
                     observer.as_mut().map_or(ControlFlow::Continue(()), |hear| hear(progress));
                 if let Some(checkpoint) = &mut checkpoint {
-                    checkpoint.offer(progress, flow.is_break() || cancel.is_requested())?;
+                    checkpoint.offer(progress, flow.is_break())?;
                 }
                 flow
             });

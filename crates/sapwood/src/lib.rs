@@ -4,7 +4,7 @@
 //! use sapwood::{Dataset, Fit, Model, Table, ndarray::Array2};
 //!
 //! let x = Array2::from_shape_fn((500, 2), |(row, column)| (row * (column + 3) % 17) as f64);
-//! let y: Vec<f64> = x.rows().into_iter().map(|row| 2.0 * row[0] - row[1]).collect();
+//! let y: Vec<f64> = x.rows().into_iter().map(|row| row[0].sqrt() - row[1]).collect();
 //! let table = Table::from(x.view()); // or `Table::read("data.csv", ..)` with `.target("y")`
 //!
 //! let model = Fit::new(Dataset::new(&table).target(&y)).run()?;

@@ -23,11 +23,7 @@ pub(crate) struct Checkpoint {
     folder: PathBuf,
     lock: File,
     identity: Identity,
-    /// The latest snapshot, if it has not been written. A fit can end between two rounds, when
-    /// no snapshot can be taken, and then leaves this one.
-    unsaved: Option<Snapshot>,
-    copying: Pace,
-    writing: Pace,
+    next_write: Instant,
     failure: Option<Error>,
 }
 
@@ -54,9 +50,7 @@ impl Checkpoint {
             folder: folder.into(),
             lock,
             identity: Identity::default(),
-            unsaved: None,
-            copying: Pace::new(),
-            writing: Pace::new(),
+            next_write: Instant::now(),
             failure: None,
         })
     }
@@ -105,30 +99,25 @@ impl Checkpoint {
 
     /// Saves the end of a round if that is due. Breaks if the checkpoint cannot be written.
     pub(crate) fn offer(&mut self, progress: &Progress<'_>, stopping: bool) -> ControlFlow<()> {
-        let last = stopping || progress.planned_rounds == Some(progress.rounds);
-        let write = self.writing.is_due();
-        if last || write || self.copying.is_due() {
-            self.unsaved = Some(self.copying.time(progress.snapshot));
+        let start = Instant::now();
+        if !(stopping || progress.is_last || start >= self.next_write) {
+            return ControlFlow::Continue(());
         }
-        if write {
-            self.failure = self.write().err();
-        }
-        if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    /// Writes what is unsaved, and reports a failure to write at any point of the fit.
-    pub(crate) fn finish(mut self) -> Result<()> {
-        self.failure.take().map_or_else(|| self.write(), Err)
-    }
-
-    fn write(&mut self) -> Result<()> {
-        let Some(snapshot) = self.unsaved.take() else { return Ok(()) };
         let path = self.folder.join(STATE_FILE);
-        let written = self.writing.time(|| {
-            let bytes = file::encode_checkpoint(&self.identity, &snapshot);
-            write_atomically(&path, |file| file.write_all(&bytes))
-        });
-        written.map_err(Error::io(&path))
+        let bytes = file::encode_checkpoint(&self.identity, &(progress.snapshot)());
+        if let Err(error) = write_atomically(&path, |file| file.write_all(&bytes)) {
+            self.failure = Some(Error::io(&path)(error));
+            return ControlFlow::Break(());
+        }
+        // Saving gets 1% of the time, or up to 5% if it would otherwise wait for over a second.
+        let cost = start.elapsed();
+        self.next_write = start + (cost * 100).min(Duration::from_secs(1)).max(cost * 20);
+        ControlFlow::Continue(())
+    }
+
+    /// Releases the folder, and reports a failure to write.
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
     }
 }
 
@@ -136,29 +125,5 @@ impl Drop for Checkpoint {
     fn drop(&mut self) {
         // Closing is not enough: a child forked meanwhile would hold the lock on.
         let _ = self.lock.unlock();
-    }
-}
-
-/// Spaces out a repeated chore by what it last cost.
-struct Pace {
-    due: Instant,
-}
-
-impl Pace {
-    fn new() -> Self {
-        Self { due: Instant::now() }
-    }
-
-    fn is_due(&self) -> bool {
-        Instant::now() >= self.due
-    }
-
-    /// The chore gets 1% of the time. It gets up to 5% if it would otherwise wait over a second.
-    fn time<T>(&mut self, chore: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let result = chore();
-        let cost = start.elapsed();
-        self.due = start + (cost * 100).min(Duration::from_secs(1)).max(cost * 20);
-        result
     }
 }

@@ -1,0 +1,117 @@
+use sapwood::{Dataset, Error, FORMAT_VERSION, Fault, Model, Params};
+use sapwood_core::random::{Key, Purpose};
+
+use crate::{classification, regression, rounds, trees};
+
+const HEADER_BYTES: usize = 24;
+
+fn fault(bytes: &[u8]) -> Fault {
+    match Model::from_bytes(bytes) {
+        Err(Error::ModelFile { fault, .. }) => fault,
+        other => panic!("expected a fault, got {other:?}"),
+    }
+}
+
+fn reseal(bytes: &mut [u8]) {
+    let (header, payload) = bytes.split_at_mut(HEADER_BYTES);
+    header[12..20].copy_from_slice(&(payload.len() as u64).to_le_bytes());
+    header[20..].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());
+}
+
+#[test]
+fn a_saved_model_comes_back_whole() {
+    let (table, folder) = (trees(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("trees.sapwood");
+    let model = classification(&table, rounds(5)).validation(Dataset::new(&table)).run().unwrap();
+    model.save(&path).unwrap();
+    let loaded = Model::load(&path).unwrap();
+    assert_eq!(loaded.ensemble(), model.ensemble());
+    assert_eq!(loaded.schema(), model.schema());
+    assert_eq!(loaded.classes(), model.classes());
+    assert_eq!(loaded.describe(), model.describe());
+    assert_eq!(loaded.params(), &rounds(5));
+    assert_eq!(loaded.to_bytes(), std::fs::read(&path).unwrap());
+}
+
+#[test]
+fn threads_leave_no_trace_in_the_bytes() {
+    let table = trees();
+    let bytes = |n_jobs| {
+        let params = Params { n_jobs: Some(n_jobs), subsample: Some(0.7), ..rounds(6) };
+        regression(&table, params).run().unwrap().to_bytes()
+    };
+    assert_eq!(bytes(1), bytes(3));
+}
+
+#[test]
+fn each_kind_of_damage_is_named() {
+    let bytes = regression(&trees(), rounds(2)).run().unwrap().to_bytes();
+    assert_eq!(fault(&[]), Fault::Empty);
+    assert_eq!(fault(b"girth,height\n"), Fault::Foreign);
+    assert!((1..bytes.len()).all(|length| fault(&bytes[..length]) == Fault::CutOff));
+    assert!(matches!(fault(&[&bytes[..], b"\n"].concat()), Fault::Damaged(_)));
+
+    let mut flipped = bytes.clone();
+    *flipped.last_mut().unwrap() ^= 1;
+    assert_eq!(fault(&flipped).to_string(), "is damaged: its checksum does not match");
+
+    let mut newer = bytes.clone();
+    newer[8] += 1;
+    assert_eq!(fault(&newer), Fault::NewerVersion(FORMAT_VERSION + 1));
+
+    // An empty message under tag 9, where a later release might put another kind of model.
+    let mut other_kind = [&bytes[..HEADER_BYTES], &[9 << 3 | 2, 0]].concat();
+    reseal(&mut other_kind);
+    assert_eq!(fault(&other_kind), Fault::Unknown("kind of model".into()));
+}
+
+#[test]
+fn errors_name_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("notes.sapwood");
+    assert!(matches!(Model::load(&path), Err(Error::Io { .. })));
+    std::fs::write(&path, "notes").unwrap();
+    let message = Model::load(&path).unwrap_err().to_string();
+    assert!(message.ends_with("notes.sapwood is not a Sapwood model file"), "{message}");
+}
+
+#[test]
+fn mutations_under_a_good_checksum_are_refused_or_harmless() {
+    let table = trees();
+    let original = classification(&table, rounds(1)).run().unwrap().to_bytes();
+    let (mut refused, mut usable) = (0, 0);
+    for trial in 0..3000 {
+        let key = Key::new(trial, Purpose::RowSample);
+        let mut bytes = original.clone();
+        for change in 0..1 + key.bits(0) % 3 {
+            let draw = |index| key.with(change).bits(index) as usize;
+            let at = HEADER_BYTES + draw(0) % (bytes.len() - HEADER_BYTES);
+            match draw(1) % 8 {
+                0 => drop(bytes.remove(at)),
+                1 => bytes.insert(at, draw(2) as u8),
+                2 => bytes[at..].iter_mut().take(5).for_each(|byte| *byte = 0xff),
+                3 | 4 => bytes[at] = draw(2) as u8,
+                _ => bytes[at] ^= 1 << (draw(2) % 8),
+            }
+        }
+        reseal(&mut bytes);
+        match Model::from_bytes(&bytes) {
+            Err(_) => refused += 1,
+            Ok(model) => {
+                model.describe();
+                usable += usize::from(model.predict(&table).is_ok() && model.apply(&table).is_ok());
+            }
+        }
+    }
+    assert!(refused > 500 && usable > 100, "{refused} refused, {usable} usable");
+}
+
+#[test]
+fn a_file_of_format_1_predicts_as_it_did() {
+    let model = Model::from_bytes(include_bytes!("../fixtures/format-1.sapwood")).unwrap();
+    let expected = include_str!("../fixtures/format-1.txt").split_whitespace();
+    let expected: Vec<f64> = expected.map(|number| number.parse().unwrap()).collect();
+    let probabilities = model.predict_proba(&trees()).unwrap();
+    assert_eq!(probabilities.as_slice().unwrap()[..3 * 40], expected);
+    assert_eq!(model.classes()[2].to_string(), "tall");
+}
