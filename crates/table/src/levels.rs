@@ -1,6 +1,5 @@
 //! The levels of a category and the classes of a target, which match by value.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::ops::Deref;
@@ -42,18 +41,18 @@ impl Level {
             Value::Integer(number) => Self::Integer(number),
             Value::Float(number) => Self::Float(number),
             Value::Single(number) => Self::Float(widen(number)),
-            Value::Cell(cell) => Self::Text(cell.trim().into()),
+            Value::Cell(cell) => Self::Text(text::tidied(cell).into()),
             other => Self::Text(other.to_string()),
         }
     }
 
     /// What levels are sorted by: first all that reads as a number, then text.
-    pub(crate) fn rank(&self) -> Rank {
-        Rank(match Key::loose(self.value()) {
-            Some(Key::Integer(number)) => (false, number as f64, number.into()),
+    pub(crate) fn rank(&self) -> (bool, f64, i64) {
+        match Key::loose(self.value()) {
+            Some(Key::Integer(number)) => (false, number as f64, number),
             Some(Key::Float(bits)) => (false, f64::from_bits(bits), 0),
             _ => (true, 0.0, 0),
-        })
+        }
     }
 
     pub(crate) fn as_text(&self) -> Option<&str> {
@@ -64,14 +63,6 @@ impl Level {
 impl fmt::Display for Level {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.value().fmt(formatter)
-    }
-}
-
-pub(crate) struct Rank((bool, f64, i128));
-
-impl Rank {
-    pub fn compare(&self, other: &Self) -> Ordering {
-        self.0.partial_cmp(&other.0).expect("a level is never NaN")
     }
 }
 
@@ -176,8 +167,8 @@ impl Levels {
 
     /// Finds a value whose type has drifted, such as 7 for the level "007", if one level fits.
     fn loosely(&self, value: Value<'_>) -> Option<u32> {
-        if let Some(trimmed) = value.text().and_then(|text| Key::exact(Value::Text(text)))
-            && let Some(code) = self.exactly(trimmed)
+        if let Some(tidied) = value.text().map(text::tidied)
+            && let Some(code) = self.exactly(Key::exact(Value::Text(&tidied))?)
         {
             return Some(code);
         }

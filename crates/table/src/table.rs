@@ -7,6 +7,7 @@ use std::path::Path;
 use arrow_array::{RecordBatch, RecordBatchReader, new_empty_array};
 use ndarray::{ArrayView2, Axis};
 use sapwood_core::SparseRows;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::Fault;
 use crate::origin::Origin;
@@ -158,7 +159,7 @@ impl<'a> Table<'a> {
 
 /// A name in lower case, with an underscore for each space inside it.
 fn folded(name: &str) -> impl Iterator<Item = char> {
-    let letters = name.trim().chars().flat_map(char::to_lowercase);
+    let letters = name.trim().nfc().flat_map(char::to_lowercase);
     letters.map(|letter| if letter.is_whitespace() { '_' } else { letter })
 }
 

@@ -53,7 +53,7 @@ impl<'t> TableColumn<'t> {
     /// Whether this target holds classes or numbers.
     ///
     /// Text, booleans and categories are classes. So are whole numbers with two distinct values, or
-    /// with up to 20 that occur five times on average. Any other numbers are quantities.
+    /// with values less than 20 apart that occur five times on average. Other numbers are quantities.
     pub fn target_kind(&self, weights: Option<&[f64]>) -> Result<TargetKind> {
         let (raw, has_weight) = (self.raw(), has_weight(weights));
         let first =
@@ -73,8 +73,10 @@ impl<'t> TableColumn<'t> {
                     }
                 }
                 let count = seen.len();
-                let repeated = count == 2 || (count > 2 && rows >= 5 * count);
-                return Ok(if repeated || has_padded_codes(raw) {
+                let span =
+                    seen.iter().max().zip(seen.iter().min()).map_or(0, |(a, b)| a.abs_diff(*b));
+                let coded = count > 2 && span < MAX_INFERRED_CLASSES as u64 && rows >= 5 * count;
+                return Ok(if count == 2 || coded || has_padded_codes(raw) {
                     TargetKind::Classes { count }
                 } else {
                     TargetKind::Numbers

@@ -1,5 +1,8 @@
 //! A column as consecutive parts, each with random access to its values.
 
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_schema::DataType;
 use sapwood_core::MISSING_INTEGER;
 
 use super::{RawColumn, Value, Values, arrow};
@@ -60,10 +63,7 @@ impl<'a> Part<'a> {
         // A memo of a large dictionary would cost a few rows more than their own look-ups.
         let Some(codes) = self.codes.as_ref().filter(|codes| self.entries / 16 < codes.len())
         else {
-            for value in self.values() {
-                output.push(convert(value)?);
-            }
-            return Ok(());
+            return append(output, self.values(), convert);
         };
         let mut memo = vec![None; self.entries + 1];
         for &code in codes {
@@ -129,18 +129,79 @@ impl RawColumn<'_> {
         mut convert: impl FnMut(Value<'c>) -> Result<T, String>,
     ) -> Result<Vec<T>, Fault> {
         let mut output = Vec::with_capacity(self.rows());
+        let (to, convert) = (&mut output, &mut convert);
+        let text = |text: Option<&'c str>| text.map_or(Value::Missing, Value::Text);
+        let all = |chunks: &[ArrayRef], kind| chunks.iter().all(|chunk| *chunk.data_type() == kind);
+        // Text is the bulk of most tables, so its loops do without a call for each value.
         let outcome = match self {
-            // The longest columns are these, so they do without a call for each value.
-            Self::Cells(cells) => cells.blocks().iter().try_for_each(|block| {
-                block
-                    .cells()
-                    .try_for_each(|cell| convert(Value::Cell(cell)).map(|v| output.push(v)))
-            }),
-            _ => self.parts()?.iter().try_for_each(|part| part.append(&mut output, &mut convert)),
+            Self::Cells(cells) => (cells.blocks().iter())
+                .try_for_each(|block| append(to, block.cells().map(Value::Cell), convert)),
+            Self::Arrow(chunks) if all(chunks, DataType::Utf8) => {
+                (chunks.iter()).try_for_each(|chunk| {
+                    append(to, chunk.as_string::<i32>().iter().map(text), convert)
+                })
+            }
+            Self::Arrow(chunks) if all(chunks, DataType::LargeUtf8) => (chunks.iter())
+                .try_for_each(|chunk| {
+                    append(to, chunk.as_string::<i64>().iter().map(text), convert)
+                }),
+            Self::Arrow(chunks) if all(chunks, DataType::Utf8View) => (chunks.iter())
+                .try_for_each(|chunk| append(to, chunk.as_string_view().iter().map(text), convert)),
+            _ => self.parts()?.iter().try_for_each(|part| part.append(to, convert)),
         };
         match outcome {
             Ok(()) => Ok(output),
             Err(problem) => Err(Fault::at(output.len(), problem)),
         }
+    }
+
+    /// [`Self::map`] for text that recurs, such as levels and dates: a short text is converted once.
+    pub(crate) fn map_recurring<'c, T: Copy>(
+        &'c self,
+        mut convert: impl FnMut(Value<'c>) -> Result<T, String>,
+    ) -> Result<Vec<T>, Fault> {
+        /// A larger memo would fall out of cache, and shows that little recurs.
+        const MEMO_ENTRIES: usize = 1 << 15;
+        let worthwhile = self.rows() >= 256 && !self.is_categorical();
+        let mut memo = foldhash::HashMap::default();
+        self.map(
+            #[inline(always)]
+            |value| match value {
+                Value::Text(text) | Value::Cell(text)
+                    if worthwhile && text.len() <= 16 && memo.len() < MEMO_ENTRIES =>
+                {
+                    let key = (packed(text.as_bytes()), text.len());
+                    match memo.get(&key) {
+                        Some(&known) => Ok(known),
+                        None => convert(value).inspect(|&new| _ = memo.insert(key, new)),
+                    }
+                }
+                _ => convert(value),
+            },
+        )
+    }
+}
+
+#[inline]
+fn append<'a, T>(
+    output: &mut Vec<T>,
+    values: impl Iterator<Item = Value<'a>>,
+    convert: &mut impl FnMut(Value<'a>) -> Result<T, String>,
+) -> Result<(), String> {
+    for value in values {
+        output.push(convert(value)?);
+    }
+    Ok(())
+}
+
+/// Both ends of a text. Between them they hold all of it, if it has at most 16 bytes.
+#[inline]
+fn packed(text: &[u8]) -> (u64, u64) {
+    if let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) {
+        (u64::from_ne_bytes(head), u64::from_ne_bytes(tail))
+    } else if let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) {
+        (u32::from_ne_bytes(head).into(), u32::from_ne_bytes(tail).into())
+    } else {
+        (text.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte)), 0)
     }
 }

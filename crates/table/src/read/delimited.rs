@@ -92,8 +92,10 @@ fn header(text: &[u8], delimiter: u8) -> Option<(Vec<String>, usize)> {
     let position = sample.iter().position(|record| !is_title(record))?;
     let start =
         |record: &ByteRecord| record.position().map_or(0, |position| position.byte() as usize);
-    let names: Vec<String> =
-        sample[position].iter().map(|name| String::from_utf8_lossy(name).trim().into()).collect();
+    let names: Vec<String> = sample[position]
+        .iter()
+        .map(|name| text::tidied(&String::from_utf8_lossy(name)).into())
+        .collect();
     if is_data(&names) {
         return Some(((0..names.len()).map(schema::unnamed).collect(), start(&sample[position])));
     }
@@ -145,7 +147,7 @@ fn split(text: &[u8], range: Range<usize>, delimiter: u8, names: &[String]) -> R
             let (found, expected) = (record.len(), names.len());
             return Err((
                 offset + start,
-                format!("the row has {found} cells, but the header has {expected}"),
+                format!("the header has {expected} cells, but this row has {found}"),
             ));
         }
         line += line_breaks(&text[counted..start]);

@@ -61,8 +61,7 @@ pub(super) fn content(path: &Path, format: Option<Format>) -> Result<Content> {
     }
     let text = decode(bytes);
     if text.bytes().take(1 << 16).any(|byte| byte == 0) {
-        let problem =
-            "this is not a CSV, TSV, Parquet or LibSVM file; save a workbook as CSV first";
+        let problem = "it holds NUL bytes, so it is not a CSV, TSV or LibSVM file; save a workbook as CSV first";
         return Err(Error::in_file(path, problem));
     }
     Ok(Content::Text(text))

@@ -122,7 +122,7 @@ pub(super) fn ticks<'t>(
     read: ReadTime<'t>,
 ) -> Result<Vec<i64>, Fault> {
     let (reader, tick) = (Reader::new(raw), unit.nanoseconds());
-    raw.map(|value| {
+    raw.map_recurring(|value| {
         let Some(nanoseconds) = read(&reader, value)? else { return Ok(MISSING_INTEGER) };
         let ticks = match i64::try_from(nanoseconds) {
             Ok(narrow) => narrow.div_euclid(tick).into(),
@@ -133,7 +133,7 @@ pub(super) fn ticks<'t>(
 }
 
 pub(crate) fn codes(raw: &RawColumn<'_>, levels: &Levels) -> Result<Vec<u32>, Fault> {
-    raw.map(|value| Ok(levels.code(single(value)?)))
+    raw.map_recurring(|value| Ok(levels.code(single(value)?)))
 }
 
 /// Refuses a list.

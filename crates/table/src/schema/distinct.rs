@@ -23,7 +23,7 @@ pub(crate) struct Distinct<'t> {
 impl<'t> Distinct<'t> {
     pub fn new(raw: &'t RawColumn<'_>, has_weight: impl Fn(usize) -> bool) -> Result<Self, Fault> {
         let (mut values, mut known) = (Vec::new(), HashMap::new());
-        let ids = raw.map(|value| {
+        let ids = raw.map_recurring(|value| {
             let id = *known.entry(Key::exact(single(value)?)).or_insert_with(|| {
                 values.push(value);
                 values.len() as u32 - 1
@@ -86,8 +86,9 @@ pub(crate) fn typed<'t>(
 /// Sorts levels by value, and drops those that trimming or typing has made equal.
 pub(crate) fn ordered(levels: Vec<Level>) -> Levels {
     let mut ranked: Vec<_> = levels.into_iter().map(|level| (level.rank(), level)).collect();
-    ranked
-        .sort_unstable_by(|a, b| a.0.compare(&b.0).then_with(|| a.1.as_text().cmp(&b.1.as_text())));
+    ranked.sort_unstable_by(|a, b| {
+        (a.0, a.1.as_text()).partial_cmp(&(b.0, b.1.as_text())).expect("a level is never NaN")
+    });
     let mut seen = foldhash::HashSet::default();
     let fresh = ranked.iter().filter(|(_, level)| seen.insert(Key::exact(level.value())));
     Levels::new(fresh.map(|(_, level)| level.clone()).collect()).expect("the keys are distinct")

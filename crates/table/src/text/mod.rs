@@ -4,11 +4,14 @@ mod convention;
 mod number;
 mod time;
 
+use std::borrow::Cow;
+
 pub(crate) use convention::Reader;
 pub use number::DecimalMark;
 pub(crate) use number::{canonical_number, has_leading_zero, is_number, plain_number};
 pub use time::DateOrder;
 pub(crate) use time::{duration, is_time, iso_time, write_duration, write_time};
+use unicode_normalization::UnicodeNormalization;
 
 /// Whether a trimmed cell is missing in any column. These are the spellings that pandas knows,
 /// so a file and the frame read from it agree.
@@ -39,6 +42,15 @@ pub(crate) fn is_placeholder(cell: &str) -> bool {
     const WORDS: [&str; 11] =
         ["?", "-", "--", "\u{2013}", "\u{2014}", ".", "na", "n/a", "n.a.", "null", "none"];
     is_missing(cell) || WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// A cell without the differences that cannot be seen: spaces around it, the kind of a space, and
+/// whether an accent is a character of its own.
+pub(crate) fn tidied(cell: &str) -> Cow<'_, str> {
+    if cell.is_ascii() {
+        return cell.trim().into();
+    }
+    cell.trim().nfc().map(|letter| if letter == '\u{a0}' { ' ' } else { letter }).collect()
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {

@@ -49,7 +49,7 @@ pub(crate) fn is_number(text: &str) -> bool {
 }
 
 /// A number as people write it: perhaps with grouped thousands, a currency, a percent sign, or
-/// parentheses for a negative amount.
+/// parentheses or a trailing minus for a negative amount.
 pub(super) fn number(text: &str, mark: DecimalMark) -> Option<Value<'static>> {
     let (decimal, group) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let enclosed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
@@ -57,7 +57,7 @@ pub(super) fn number(text: &str, mark: DecimalMark) -> Option<Value<'static>> {
     let percentage = text.strip_suffix('%');
     let is_currency = |symbol: char| "$€£¥₹".contains(symbol) || symbol.is_whitespace();
     let text = percentage.unwrap_or(text).trim_matches(is_currency);
-    let negated = text.strip_prefix(['-', '\u{2212}']);
+    let negated = text.strip_prefix(['-', '\u{2212}']).or(text.strip_suffix('-'));
     let text = negated.or(text.strip_prefix('+')).unwrap_or(text).trim_start_matches(is_currency);
     if !text.starts_with(|first: char| first.is_ascii_digit() || first == decimal) {
         return None;

@@ -17,12 +17,13 @@ fn untidy_files_equal_the_clean_one() {
     let clean = fit(&read(CLEAN));
     assert_eq!(clean.1, ["#1 #0 #2", "1.5 2.25 _", "10 20 30"]);
     let (head, tail) = CLEAN.split_at(16);
-    let forms: [Vec<u8>; 15] = [
+    let forms: [Vec<u8>; 16] = [
         CLEAN.replace('\n', "\r\n").into(),
         CLEAN.replace('\n', "\r").into(),
         CLEAN.replace('\n', ",,\n").into(),
         CLEAN.replace('\n', "\n\n,,\n").into(),
         CLEAN.trim_end().into(),
+        CLEAN.replace("é ", "e\u{301}\u{a0}").into(),
         format!("\u{feff}{CLEAN}").into(),
         format!("Sales report\n\n{CLEAN}").into(),
         format!("Sales report,,\n,,\n{CLEAN}").into(),
@@ -60,8 +61,14 @@ fn a_file_without_a_header_loses_no_row() {
 
 #[test]
 fn broken_files_are_refused_with_their_line() {
-    assert_says(read_error("a,b\n1,2\n\n3\n4,5\n"), "line 4: the row has 1 cells");
-    assert_says(read_error("a,b\r\n1,2\r\n3,4,5\r\n6,7\r\n"), "line 3: the row has 3 cells");
+    assert_says(
+        read_error("a,b\n1,2\n\n3\n4,5\n"),
+        "line 4: the header has 2 cells, but this row has 1",
+    );
+    assert_says(
+        read_error("a,b\r\n1,2\r\n3,4,5\r\n6,7\r\n"),
+        "line 3: the header has 2 cells, but this row has 3",
+    );
     assert_says(read_error("a,b\n1,\"2\n3,4\n"), "line 2: a cell opens a quote");
     assert_says(read_error("a,b\n1,\"x\n2,y\n3,\"z\n"), "line 2: a cell opens a quote");
     assert_says(read_error(""), "is empty");

@@ -52,6 +52,21 @@ fn unused_entries_and_weightless_rows_give_no_levels() {
 }
 
 #[test]
+fn long_columns_tell_every_short_text_apart() {
+    // Texts of each length that differ in one byte, wherever that is.
+    let spell = |length, at| (0..length).map(|byte| if byte == at { 'b' } else { 'a' }).collect();
+    let mut texts: Vec<String> =
+        (0..20).flat_map(|length| (0..=length).map(move |at| spell(length, at))).collect();
+    texts.sort();
+    let rows = texts.iter().cycle().take(3 * texts.len());
+    let codes: Vec<_> = (0..3 * texts.len()).map(|row| format!("#{}", row % texts.len())).collect();
+    assert_eq!(
+        fit(&arrow(LargeStringArray::from_iter_values(rows.collect::<Vec<_>>()))).1,
+        [codes.join(" ")]
+    );
+}
+
+#[test]
 fn mixed_scalars_are_numbers_or_name_the_stray() {
     let mut scalars = vec![Scalar::Integer(1), Scalar::Float(2.5), Scalar::Missing];
     assert_eq!(fit(&column(RawColumn::Scalars(scalars.clone()))).1, ["1 2.5 _"]);

@@ -41,6 +41,7 @@ fn the_task_follows_the_target() {
     assert_eq!(kind(&["0", "1.0"]).unwrap(), TargetKind::Classes { count: 2 });
     assert_eq!(kind(&["1", "2", "3"].repeat(5)).unwrap(), TargetKind::Classes { count: 3 });
     assert_eq!(kind(&["1", "2", "3"]).unwrap(), TargetKind::Numbers);
+    assert_eq!(kind(&["10", "20", "30"].repeat(5)).unwrap(), TargetKind::Numbers);
     assert_eq!(kind(&["0.5", "1"]).unwrap(), TargetKind::Numbers);
     assert_says(kind(&["0.5", "1", "oops"]).unwrap_err(), "line 4");
 }
