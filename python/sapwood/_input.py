@@ -47,14 +47,15 @@ def table(X: Any) -> object:
         return _matrix(X)
     if _is(X, "pandas", "DataFrame"):
         return _pandas_frame(X)
+    # Before dicts, since a DOK matrix is one.
+    if _is_sparse(X):
+        return _sparse(X)
     if isinstance(X, Mapping):
         if all(map(_is_collection, X.values())):
             return "named", [column(values) for values in X.values()], X
         return "named", [[value] for value in X.values()], X
     if is_path(X):
         return "path", os.path.expanduser(X)
-    if _is_sparse(X):
-        return _sparse(X)
     if _is(X, "polars", "LazyFrame"):
         raise DataTypeError("X is a LazyFrame; call its `collect` first")
     if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", "2d")) == 2:
@@ -247,6 +248,8 @@ def scalar(value: Any) -> tuple[str, object]:
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return "plain", None
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
     if isinstance(value, np.datetime64 | np.timedelta64):
         return _numpy_time(value)
     if isinstance(value, np.floating):

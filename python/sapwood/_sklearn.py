@@ -23,7 +23,7 @@ def tags(estimator_type: str) -> Any:
     classifier = estimator_type == "classifier"
     return Tags(
         estimator_type=estimator_type,
-        target_tags=TargetTags(required=True, multi_output=not classifier),
+        target_tags=TargetTags(required=True, multi_output=True),
         classifier_tags=ClassifierTags(multi_label=True) if classifier else None,
         regressor_tags=None if classifier else RegressorTags(),
         input_tags=InputTags(allow_nan=True, sparse=True, string=True),
