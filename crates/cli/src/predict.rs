@@ -41,6 +41,10 @@ impl Predict {
         if let Some(file) = file {
             files::check_not_an_input(file, table.files().chain([self.scoring.model.as_path()]))?;
         }
+        if table.empty_rows() > 0 {
+            let rows = summary::counted(table.empty_rows(), "row");
+            let _ = writeln!(io::stderr(), "note: skipped {rows} without any value");
+        }
         let mut columns = Columns::new();
         for name in column_names(&self.keep, &table) {
             let column = table.column(&name)?;

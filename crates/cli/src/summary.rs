@@ -18,13 +18,16 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         classes => format!(" into {} classes: {}", classes.len(), listed(classes)),
     };
     let task = format!("{} of {}{classes}", model.task(), listed(model.targets()));
+    let stopped = match model.ending() {
+        Ending::Completed => String::new(),
+        other => format!(" ({})", ending(other)),
+    };
     let trees = format!(
-        "{} in {}, {} leaves, depth up to {} ({})",
+        "{} in {}, {} leaves, depth up to {}{stopped}",
         counted(described.trees, "tree"),
         counted(described.rounds, "round"),
         HumanCount(described.leaves as u64),
-        described.depth,
-        ending(model.ending())
+        described.depth
     );
     for (label, line) in [("Task", task), ("Columns", kinds(model)), ("Model", trees)] {
         writeln!(output, "{label:9}{}", printable(&line))?;

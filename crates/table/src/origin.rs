@@ -9,6 +9,7 @@ use crate::Format;
 pub(crate) struct Origin {
     pub files: Vec<FileRows>,
     pub format: Option<Format>,
+    pub empty_rows: usize,
 }
 
 #[derive(Clone, Debug)]

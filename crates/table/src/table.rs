@@ -151,6 +151,11 @@ impl<'a> Table<'a> {
         self.origin.files.iter().map(|file| file.path.as_path())
     }
 
+    /// How many rows of a text file were skipped since all their cells were empty.
+    pub fn empty_rows(&self) -> usize {
+        self.origin.empty_rows
+    }
+
     /// An error about the whole table, which names its file.
     pub fn error(&self, problem: impl Display) -> Error {
         Error::Data(format!("{}{problem}", self.origin.prefix(None)))

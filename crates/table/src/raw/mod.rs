@@ -12,11 +12,8 @@ use arrow_array::ArrayRef;
 pub use cells::Cells;
 pub(crate) use cells::{CellBlock, Sheet};
 pub(crate) use lists::Lists;
-use ndarray::{ArrayBase, CowRepr, Ix1};
+use sapwood_core::Values;
 pub(crate) use value::Value;
-
-/// [`sapwood_core::Values`] with its element type spelt out, which makes it covariant in `'a`.
-type Values<'a, T> = ArrayBase<CowRepr<'a, T>, Ix1, T>;
 
 /// The tick of a timestamp or duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

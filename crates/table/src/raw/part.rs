@@ -3,9 +3,9 @@
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
-use sapwood_core::MISSING_INTEGER;
+use sapwood_core::{MISSING_INTEGER, Values};
 
-use super::{RawColumn, Value, Values, arrow};
+use super::{RawColumn, Value, arrow};
 use crate::error::Fault;
 
 pub(super) type Getter<'a> = Box<dyn Fn(usize) -> Value<'a> + Send + Sync + 'a>;

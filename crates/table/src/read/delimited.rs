@@ -18,6 +18,7 @@ const SAMPLE_RECORDS: usize = 100;
 pub(super) struct File {
     pub cells: Chunked<CellBlock>,
     pub rows: usize,
+    pub empty_rows: usize,
     pub lines: Lines,
     pub delimiter: u8,
 }
@@ -41,6 +42,7 @@ pub(super) fn read(text: &str, delimiter: Option<u8>, path: &Path) -> Result<Fil
 
     let mut columns: Vec<Vec<CellBlock>> = names.iter().map(|_| Vec::new()).collect();
     let (mut rows, mut line, mut lines) = (0, 1 + line_breaks(&bytes[..start]), Lines::default());
+    let empty_rows = blocks.iter().flatten().map(|block| block.empty_rows).sum();
     for block in blocks {
         let block = block.map_err(flawed)?;
         lines.append(block.lines, rows, line);
@@ -54,7 +56,7 @@ pub(super) fn read(text: &str, delimiter: Option<u8>, path: &Path) -> Result<Fil
             cells.columns.push(column);
         }
     }
-    Ok(File { cells, rows, lines, delimiter })
+    Ok(File { cells, rows, empty_rows, lines, delimiter })
 }
 
 fn sniff(text: &[u8]) -> u8 {
@@ -123,6 +125,7 @@ struct Block {
     /// Counted from the block's start.
     lines: Lines,
     line_breaks: usize,
+    empty_rows: usize,
 }
 
 fn split(text: &[u8], range: Range<usize>, delimiter: u8, names: &[String]) -> Result<Block, Flaw> {
@@ -137,8 +140,10 @@ fn split(text: &[u8], range: Range<usize>, delimiter: u8, names: &[String]) -> R
     let mut columns: Vec<(Vec<u8>, Vec<u32>)> = names.iter().map(column).collect();
     let (mut reader, mut record) = (records(text, delimiter), ByteRecord::new());
     let (mut lines, mut rows, mut line, mut counted) = (Lines::default(), 0, 0, 0);
+    let mut empty_rows = 0;
     while reader.read_byte_record(&mut record).map_err(|error| (offset, error.to_string()))? {
         if record.iter().all(is_blank) && (names.len() > 1 || !record[0].is_empty()) {
+            empty_rows += 1;
             continue;
         }
         let mut start = record.position().map_or(0, |position| position.byte() as usize);
@@ -163,5 +168,5 @@ fn split(text: &[u8], range: Range<usize>, delimiter: u8, names: &[String]) -> R
         bytes.shrink_to_fit();
         CellBlock { text: String::from_utf8(bytes).expect("text is cut at ASCII bytes"), bounds }
     });
-    Ok(Block { columns: columns.collect(), lines, line_breaks: breaks })
+    Ok(Block { columns: columns.collect(), lines, line_breaks: breaks, empty_rows })
 }

@@ -113,6 +113,7 @@ impl Table<'_> {
                 files::Content::Text(content) => {
                     let file = delimited::read(&content, options.delimiter, &path)?;
                     semicolons |= file.delimiter == b';';
+                    origin.empty_rows += file.empty_rows;
                     text.append(file.cells, &path)?;
                     (Format::Delimited, (file.rows, file.lines))
                 }

@@ -90,10 +90,10 @@ pub(super) fn numbers<'t>(raw: &'t RawColumn<'t>) -> Result<Column<'t>, Fault> {
 }
 
 /// The chunks end to end, if all have the type `T`.
-fn joined<'o, T: ArrowPrimitiveType>(
+fn joined<T: ArrowPrimitiveType>(
     chunks: &[ArrayRef],
     missing: T::Native,
-) -> Option<Values<'o, T::Native>> {
+) -> Option<Values<'static, T::Native>> {
     let chunks: Vec<_> =
         chunks.iter().map(|chunk| chunk.as_primitive_opt::<T>()).collect::<Option<_>>()?;
     let mut values = Vec::with_capacity(chunks.iter().map(|chunk| chunk.len()).sum());
@@ -145,11 +145,11 @@ pub(super) fn single(value: Value<'_>) -> Result<Value<'_>, String> {
     }
 }
 
-pub(super) fn category<'o>(codes: Vec<u32>, levels: &Levels) -> Column<'o> {
+pub(super) fn category(codes: Vec<u32>, levels: &Levels) -> Column<'static> {
     Column::Levels { codes: owned(codes), levels: levels.len() as u32 }
 }
 
-pub(super) fn tags<'o>(lists: &Lists<'_>, codes: &[u32], levels: &Levels) -> Column<'o> {
+pub(super) fn tags(lists: &Lists<'_>, codes: &[u32], levels: &Levels) -> Column<'static> {
     let rows =
         lists.rows.iter().map(|items| codes[items.clone().unwrap_or_default()].iter().copied());
     Column::LevelSets(LevelSets::new(rows, levels.len() as u32))
@@ -171,12 +171,12 @@ fn vector<'t>(raw: &'t RawColumn<'t>, width: usize) -> Result<Vec<Column<'t>>, F
             return Err(Fault::at(row, format!("has a list of {length} numbers, not {width}")));
         }
     }
-    fn pick<'o, T: Copy>(
+    fn pick<T: Copy>(
         lists: &Lists<'_>,
         at: usize,
         items: &Values<'_, T>,
         missing: T,
-    ) -> Values<'o, T> {
+    ) -> Values<'static, T> {
         let item = |row: &Option<std::ops::Range<usize>>| Some(items[row.as_ref()?.start + at]);
         owned(lists.rows.iter().map(|row| item(row).unwrap_or(missing)).collect())
     }
@@ -190,6 +190,6 @@ fn vector<'t>(raw: &'t RawColumn<'t>, width: usize) -> Result<Vec<Column<'t>>, F
     Ok(columns.collect())
 }
 
-pub(super) fn owned<'o, T>(values: Vec<T>) -> Values<'o, T> {
+pub(super) fn owned<T>(values: Vec<T>) -> Values<'static, T> {
     Array1::from(values).into()
 }

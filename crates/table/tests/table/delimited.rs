@@ -16,6 +16,7 @@ fn gzip(text: &str) -> Vec<u8> {
 fn untidy_files_equal_the_clean_one() {
     let clean = fit(&read(CLEAN));
     assert_eq!(clean.1, ["#1 #0 #2", "1.5 2.25 _", "10 20 30"]);
+    assert_eq!(read(CLEAN.replace("d,,30", ",,")).empty_rows(), 1);
     let (head, tail) = CLEAN.split_at(16);
     let forms: [Vec<u8>; 16] = [
         CLEAN.replace('\n', "\r\n").into(),
