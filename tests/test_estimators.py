@@ -123,6 +123,13 @@ def test_warm_start_adds_rounds(regressor, plots, tmp_path):
     assert_allclose(longer.predict(X), regressor(n_estimators=12).fit(X, y).predict(X), atol=0.2)
 
 
+@pytest.mark.parametrize("change", [{"n_estimators": 4}, {"categorical_features": ["sun"]}])
+def test_warm_start_refuses_what_it_cannot_honour(regressor, plots, change):
+    model = regressor(n_estimators=5, warm_start=True).fit(*plots)
+    with pytest.raises(sw.ParameterError, match=next(iter(change))):
+        model.set_params(**change).fit(*plots)
+
+
 def test_warm_start_keeps_classes_that_the_new_rows_lack(classifier, stands):
     X, _ = stands
     model = classifier(n_estimators=3, warm_start=True).fit(X, X.species)

@@ -147,6 +147,14 @@ def test_less_common_scalars(regressor, survey):
             assert model.predict(common | {name: value}) == model.predict(common), repr(value)
 
 
+def test_polars_columns_without_a_type(regressor):
+    X = pl.DataFrame({"age": [1, None, 3] * 9, "species": ["ash", "oak", None] * 9})
+    X = X.with_columns(tags=pl.Series([["ivy"], [], []] * 9))
+    model = regressor().fit(X.cast({"age": pl.Int128}), [1, 2, 4] * 9)
+    row = {"age": None, "species": None, "tags": []}
+    assert model.predict(pl.DataFrame([row])) == model.predict(row)
+
+
 def test_pandas_needs_no_pyarrow(python):
     child = python("""
         import sys
@@ -175,7 +183,7 @@ def test_paths_and_globs(regressor, stands, tmp_path, suffix):
     assert model.evaluate(glob)["r2"] == pytest.approx(model.score(X, y))
 
 
-@pytest.mark.parametrize("kind", ["csr_array", "csc_matrix", "coo_array", "lil_matrix"])
+@pytest.mark.parametrize("kind", ["csr_array", "csc_matrix", "coo_array", "dok_matrix"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
 def test_sparse_equals_dense(regressor, rng, kind, dtype):
     dense = (rng.integers(-9, 9, (300, 12)) * (rng.random((300, 12)) < 0.3)).astype(dtype)
@@ -201,7 +209,15 @@ def test_lists_are_tags_or_vectors(regressor, rng):
 
 @pytest.mark.parametrize(
     "classes",
-    [[False, True], np.int8([-1, 5]), [1.0, 2.0], ["01", "1"], np.array(["no", "yes"], object)],
+    [
+        [False, True],
+        np.int8([-1, 5]),
+        [1.0, 2.0],
+        ["01", "1"],
+        [b"no", b"yes"],
+        np.array(["no", "yes"], object),
+        np.array(["2024-03-01", "2025-01-01T09:30"], "M8[ns]"),
+    ],
     ids=repr,
 )
 def test_classes_come_back_as_they_were_given(classifier, plots, classes):
@@ -226,6 +242,7 @@ def test_several_targets(regressor, classifier, plots):
     X, crop = plots
     y = np.column_stack([crop, -X.sun])
     assert_allclose(regressor().fit(X, y).predict(X), y, atol=0.5)
+    assert_allclose(regressor().fit(X, {"crop": crop, "shade": -X.sun}).predict(X), y, atol=0.5)
     model = classifier(multiclass="diagonal").fit(X, X > 0.5)
     assert model.predict_proba(X).shape == (len(X), 3)
     assert model.score(X, X > 0.5) > 0.97

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _input, _native
-from ._errors import DataError, NotFittedError
+from ._errors import DataError, NotFittedError, ParameterError
 from ._parameters import Parameters, reference
 
 Path = str | os.PathLike[str]
@@ -40,6 +40,8 @@ class Estimator(Parameters):
         `eval_set` is a tuple `(X, y)` or `(X, y, sample_weight)`, or a list of them. Each is
         measured after every round, and the last drives early stopping.
         """
+        if not isinstance(self.warm_start, bool | np.bool_):
+            raise ParameterError(f"parameter `warm_start` must be a bool, not {self.warm_start!r}")
         sets = [self._training_set(X, y, sample_weight), *_validation_sets(eval_set)]
         earlier = vars(self).get("_model") if self.warm_start else None
         classify = self._estimator_type == "classifier"
@@ -78,7 +80,7 @@ class Estimator(Parameters):
         return dict(self._fitted().evaluate(_input.labelled(X, y, sample_weight), self.n_jobs))
 
     def _scored(self, y: Any, predicted: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        truth = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+        truth = _input.as_array(y)
         if truth.size != predicted.size or len(truth) != len(predicted):
             raise DataError(f"y has shape {truth.shape}, but predictions have {predicted.shape}")
         return truth.reshape(len(truth), -1), predicted.reshape(len(truth), -1)
@@ -226,6 +228,8 @@ class Classifier(Estimator):
         if _input.names_columns(X, y):
             return self.evaluate(X, y, sample_weight)["accuracy"]
         truth, predicted = self._scored(y, self.predict(X))
+        if isinstance(truth.flat[0], str) and self._classes.dtype.kind in "biuf":
+            raise DataError("y is text, but the model's classes are numbers")
         return float(np.average((truth == predicted).all(axis=1), weights=sample_weight))
 
 
@@ -234,7 +238,11 @@ def _class_array(classes: list[Any], given: object) -> NDArray[Any]:
     types = set(map(type, classes))
     numbers = types <= {int, float} or types == {bool}
     array = np.array(classes, dtype=None if numbers else object)
-    if isinstance(given, np.dtype) and given.kind in ("biuf" if numbers else "U"):
+    if not isinstance(given, np.dtype):
+        return array
+    if types == {str} and given.kind in "SM":
+        return np.array([name.encode() for name in classes]).astype(given)
+    if given.kind in ("biuf" if numbers else "U"):
         converted = array.astype(given)
         if converted.tolist() == classes:
             return converted

@@ -11,6 +11,7 @@ A column is a vector of those types or of bool, a list of objects, or one of
 """
 
 import datetime
+import functools
 import numbers
 import os
 import sys
@@ -56,16 +57,18 @@ def table(X: Any) -> object:
         return "named", [[value] for value in X.values()], X
     if is_path(X):
         return "path", os.path.expanduser(X)
-    if _is(X, "polars", "LazyFrame"):
+    if _is(X, "polars", "DataFrame"):
+        X = _portable_polars(X)
+    elif _is(X, "polars", "LazyFrame"):
         raise DataTypeError("X is a LazyFrame; call its `collect` first")
-    if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", "2d")) == 2:
+    if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", (0, 0))) == 2:
         return "arrow_stream", X.__arrow_c_stream__()
     if isinstance(X, Sequence) and X and all(isinstance(row, Mapping) for row in X):
         names = list({name: None for row in X for name in row})
         return "named", [[row.get(name) for row in X] for name in names], names
     if not _is_collection(X):
         raise DataTypeError(f"X must be an array, a data frame or a path, not {type(X).__name__}")
-    return _matrix(_array(X))
+    return _matrix(as_array(X))
 
 
 def labelled(X: Any, y: Any, weights: Any) -> tuple[object, object, object]:
@@ -87,16 +90,23 @@ def _labels(X: Any, values: Any, default_name: str) -> object:
         return [values] if isinstance(values, str) else list(values)
     if not _is_collection(values):
         raise DataTypeError(f"{default_name} must be an array or a column name, not {values!r}")
-    if _is_sparse(values):
-        values = values.toarray()
-    if not hasattr(values, "shape") and not _is_arrow(values):
-        values = _array(values)
-    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
-        values = np.ravel(values)
-    if len(getattr(values, "shape", "1")) > 1:
+    if _is_sparse(values) or isinstance(values, Sequence):
+        values = as_array(values)
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        return _label_matrix(values, default_name)
+    if isinstance(values, Mapping) or len(getattr(values, "shape", ())) > 1:
         return table(values)
     name = getattr(values, "name", None)
     return "named", [column(values)], [name if name and isinstance(name, str) else default_name]
+
+
+def _label_matrix(values: NDArray[Any], stem: str) -> object:
+    if values.ndim > 2:
+        raise DataError(f"{stem} must have one or two dimensions, but has shape {values.shape}")
+    values = values if _is(values, "numpy.ma", "MaskedArray") else np.asarray(values)
+    columns = [column(values[:, index]) for index in range(values.shape[1])]
+    names = [stem] if len(columns) == 1 else [f"{stem}{index}" for index in range(len(columns))]
+    return "named", columns, names
 
 
 def _is_collection(value: object) -> bool:
@@ -107,11 +117,10 @@ def _is_collection(value: object) -> bool:
     )
 
 
-def _is_arrow(value: object) -> bool:
-    return hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
-
-
-def _array(values: Any) -> NDArray[Any]:
+def as_array(values: Any) -> NDArray[Any]:
+    """A dense array in which every value keeps its type."""
+    if _is_sparse(values):
+        values = values.toarray()
     if not isinstance(values, Sequence):
         return np.asarray(values)
     try:
@@ -219,6 +228,21 @@ def _categorical(codes: NDArray[Any], categories: Any) -> object:
         # One row should not pay for converting thousands of objects.
         categories, codes = categories[codes], np.where(codes < 0, -1, np.arange(len(codes)))
     return "coded", codes.astype(np.int32), _pandas_column(categories)
+
+
+@functools.cache
+def _polars_casts() -> dict[Any, Any]:
+    polars = sys.modules["polars"]
+    casts = {polars.Null(): polars.Float64, polars.List(polars.Null): polars.List(polars.String)}
+    return casts | {polars.Int128(): polars.Int64}
+
+
+def _portable_polars(frame: Any) -> Any:
+    """Replaces the types that polars does not export as standard Arrow."""
+    casts = _polars_casts()
+    if casts.keys().isdisjoint(frame.dtypes):
+        return frame
+    return frame.with_columns(part.cast(casts[part.dtype]) for part in frame if part.dtype in casts)
 
 
 def _sparse(X: Any) -> object:

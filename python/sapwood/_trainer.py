@@ -48,6 +48,8 @@ class Trainer(Generic[E]):
     """
 
     def __init__(self, estimator: E, X: Any, y: Any = None, sample_weight: Any = None) -> None:
+        if not isinstance(estimator, Estimator):
+            raise ParameterError(f"a Trainer needs a Classifier() or Regressor(), not {estimator}")
         if estimator.warm_start and estimator.__sklearn_is_fitted__():
             raise ParameterError("parameter `warm_start` works in whole fits, not step by step")
         self._estimator = copy.copy(estimator)

@@ -85,6 +85,7 @@ impl<'a> Fit<'a> {
         let (params, cancel) = (self.params.clone(), self.cancel.clone());
         let warm = self.warm_start.map(Model::ensemble);
         params.validate()?;
+        self.warm_start.map_or(Ok(()), |earlier| check_warm_start(earlier, &params))?;
         let mut checkpoint = params.checkpoint.as_ref().map(Checkpoint::lock).transpose()?;
         let (signature, fitted) = self.with_problem(|signature, problem| {
             let saved = checkpoint
@@ -165,6 +166,21 @@ impl<'a> Fit<'a> {
             Ok((signature, learnt))
         })
     }
+}
+
+/// Refuses parameters that a warm start could only ignore.
+fn check_warm_start(earlier: &Model, params: &Params) -> Result<()> {
+    let rounds = earlier.ensemble().rounds();
+    if let Some(wanted) = params.n_estimators.filter(|&wanted| (wanted as usize) < rounds) {
+        let problem =
+            format!("is {wanted}, but the model to go on from has {rounds} rounds already");
+        return Err(Error::parameter("n_estimators", problem));
+    }
+    let declared = &params.categorical_features;
+    if declared.is_some() && *declared != earlier.params().categorical_features {
+        return Err(Error::parameter("categorical_features", "cannot change in a warm start"));
+    }
+    Ok(())
 }
 
 fn in_set(position: usize) -> impl Fn(Error) -> Error {
