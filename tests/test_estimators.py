@@ -81,7 +81,7 @@ def test_saving_pickling_and_copying_keep_everything(classifier, stands, tmp_pat
         assert_array_equal(twin.predict_proba(X), model.predict_proba(X))
         assert_array_equal(twin.predict(X), y)
     assert (tmp_path / "m.sapwood").read_bytes() in pickle.dumps(model)
-    assert b"_estimators\x94\x8c\nClassifier" not in pickle.dumps(model)
+    assert type(model).__module__ == "sapwood"
 
 
 def test_python_and_the_command_line_write_and_read_one_file(regressor, stands, tmp_path):

@@ -9,8 +9,10 @@ use crate::input::{Labelled, Lender, Source};
 use crate::model::PyModel;
 use crate::params;
 
-/// Training, one step at a time. A step returns whether it centred, and whether it was the last
-/// of the centring or of its round.
+/// Whether a step centred, and whether it was the last of the centring or of its round.
+type Step = (bool, bool);
+
+/// Training, one step at a time.
 #[pyclass(name = "Trainer", module = "sapwood._native")]
 pub struct PyTrainer(Trainer);
 
@@ -21,29 +23,16 @@ impl PyTrainer {
         with_fit(classify, params, &[set], None, |fit| fit.trainer()).map(Self)
     }
 
-    fn step(
-        &mut self,
-        py: Python<'_>,
-        stamp: Option<i64>,
-        rate: Option<f64>,
-    ) -> PyResult<(bool, bool)> {
-        let stamp = checked(stamp)?;
-        detached(py, || self.0.step(stamp, rate)).map(flags)
+    fn step(&mut self, py: Python<'_>, stamp: Option<i64>, rate: Option<f64>) -> PyResult<Step> {
+        change(py, stamp, |stamp| self.0.step(stamp, rate))
     }
 
-    fn center(&mut self, py: Python<'_>, stamp: Option<i64>) -> PyResult<(bool, bool)> {
-        let stamp = checked(stamp)?;
-        detached(py, || self.0.center(stamp)).map(flags)
+    fn center(&mut self, py: Python<'_>, stamp: Option<i64>) -> PyResult<Step> {
+        change(py, stamp, |stamp| self.0.center(stamp))
     }
 
-    fn grow(
-        &mut self,
-        py: Python<'_>,
-        stamp: Option<i64>,
-        rate: Option<f64>,
-    ) -> PyResult<(bool, bool)> {
-        let stamp = checked(stamp)?;
-        detached(py, || self.0.grow(stamp, rate)).map(flags)
+    fn grow(&mut self, py: Python<'_>, stamp: Option<i64>, rate: Option<f64>) -> PyResult<Step> {
+        change(py, stamp, |stamp| self.0.grow(stamp, rate))
     }
 
     fn stats(&self) -> [u64; 6] {
@@ -96,13 +85,14 @@ impl PyTrainer {
     }
 }
 
-fn checked(stamp: Option<i64>) -> PyResult<Option<u64>> {
-    stamp.map(|stamp| params::not_negative("stamp", stamp)).transpose()
-}
-
-fn flags(stepped: Stepped) -> (bool, bool) {
-    match stepped {
+fn change(
+    py: Python<'_>,
+    stamp: Option<i64>,
+    step: impl FnOnce(Option<u64>) -> sapwood::Result<Stepped> + Send,
+) -> PyResult<Step> {
+    let stamp = stamp.map(|stamp| params::not_negative("stamp", stamp)).transpose()?;
+    Ok(match detached(py, || step(stamp))? {
         Stepped::Centred { done } => (true, done),
         Stepped::Grew { round_ended } => (false, round_ended),
-    }
+    })
 }
