@@ -8,8 +8,7 @@ use sapwood_core::{Column, Features};
 use super::block::{Block, SparseBins};
 use super::feature::{FIRST_LEVEL_BIN, MISSING_BIN, RARE_BIN, Scheme, Storage};
 use super::ladder::Ladder;
-use super::layout::{Layout, PANEL_BYTES};
-use crate::aligned;
+use super::layout::Layout;
 
 /// Rows binned one feature after another. That many rows of a row-major matrix stay in cache.
 const RUN_ROWS: usize = 256;
@@ -17,7 +16,7 @@ const UNUSED: u32 = u32::MAX;
 
 /// How to bin one of the caller's dense columns.
 enum Reader {
-    Number { feature: usize, ladder: Ladder },
+    Number { feature: usize, ladder: Box<Ladder> },
     Category { feature: usize, bin_of_level: Vec<u32> },
     Members { feature_of_level: Vec<u32> },
 }
@@ -42,7 +41,7 @@ impl<'a> Binner<'a> {
                 (Scheme::Number(thresholds), _) => {
                     readers.push((
                         source,
-                        Reader::Number { feature, ladder: Ladder::new(thresholds) },
+                        Reader::Number { feature, ladder: Box::new(Ladder::new(thresholds)) },
                     ));
                 }
                 (Scheme::Category { levels: kept, .. }, Some(&Column::Levels { levels, .. })) => {
@@ -87,9 +86,6 @@ impl<'a> Binner<'a> {
         if features.sparse().is_some() || self.readers.iter().any(has_sets) {
             self.bin_entries(features, &mut block);
         }
-        if validation_set.is_none() {
-            block.panels = self.panels(&block);
-        }
         block
     }
 
@@ -129,7 +125,7 @@ impl<'a> Binner<'a> {
                 block.store(feature.storage, 0, &absent);
             }
         }
-        let first_cell = self.layout.groups.last().map_or(0, |group| group.cells.start);
+
         let mut sparse = SparseBins { row_starts: vec![0], ..SparseBins::default() };
         for (offset, row) in block.rows.clone().enumerate() {
             let mut enter = |feature: Option<&u32>, value: f64| {
@@ -142,7 +138,7 @@ impl<'a> Binner<'a> {
                     Storage::Sparse { absent_bin } if bin == absent_bin => {}
                     Storage::Sparse { .. } => {
                         let cell = feature.cells.start + bin;
-                        sparse.by_row.push((cell - first_cell) as u32);
+                        sparse.by_row.push(cell as u32);
                         sparse.by_cell.push((cell as u32, offset as u16));
                     }
                     dense => block.store(dense, offset, &[bin as u32]),
@@ -166,37 +162,6 @@ impl<'a> Binner<'a> {
         sparse.by_row.shrink_to_fit();
         sparse.by_cell.shrink_to_fit();
         block.sparse = sparse;
-    }
-
-    fn panels(&self, block: &Block) -> Vec<Vec<aligned::Line>> {
-        let panel = |members: &[usize], row_bytes: usize| {
-            let mut lines = aligned::zeroed(block.rows.len() * row_bytes + PANEL_BYTES);
-            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut lines);
-            let runs = bytes[..block.rows.len() * row_bytes].chunks_mut(RUN_ROWS * row_bytes);
-            for (start, run) in (0..).step_by(RUN_ROWS).zip(runs) {
-                let mut at = 0;
-                for &member in members {
-                    let storage = self.layout.features[member].storage;
-                    let rows = run.chunks_exact_mut(row_bytes);
-                    match storage {
-                        Storage::Bytes(column) => {
-                            let bins = &block.byte_column(column)[start..];
-                            rows.zip(bins).for_each(|(row, &bin)| row[at] = bin);
-                        }
-                        Storage::Wide(column) => {
-                            for (row, bin) in rows.zip(&block.wide_column(column)[start..]) {
-                                row[at..at + 2].copy_from_slice(&bin.to_le_bytes());
-                            }
-                        }
-                        Storage::Sparse { .. } => unreachable!("panels hold dense features"),
-                    }
-                    at += storage.panel_bytes();
-                }
-            }
-            lines
-        };
-        let groups = self.layout.groups.iter();
-        groups.filter_map(|group| Some(panel(&group.features, group.row_bytes?))).collect()
     }
 }
 

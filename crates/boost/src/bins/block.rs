@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::feature::BinnedFeature;
+use crate::aligned::Line;
 
 /// A row's position in its block fits in 16 bits.
 pub(crate) const MAX_BLOCK_ROWS: usize = 1 << 16;
@@ -12,14 +13,13 @@ pub(crate) const MAX_BLOCK_ROWS: usize = 1 << 16;
 pub(crate) struct SparseBins {
     /// Where each row's cells start in `by_row`, and where the last ends.
     pub(super) row_starts: Vec<usize>,
-    /// Counted from the sparse group's first cell.
     pub(super) by_row: Vec<u32>,
-    /// (cell, row), by ascending cell. Counted from the histogram's first cell.
+    /// (cell, row), by ascending cell.
     pub(super) by_cell: Vec<(u32, u16)>,
 }
 
 impl SparseBins {
-    /// One row's cells, counted from the sparse group's first.
+    /// One row's cells. The sparse group comes first, so they are also its tallies.
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[u32] {
         &self.by_row[self.row_starts[row]..self.row_starts[row + 1]]
@@ -43,8 +43,8 @@ pub(crate) struct Block {
     pub rows: Range<usize>,
     pub(super) bytes: Vec<u8>,
     pub(super) wide: Vec<u16>,
-    /// One for each panel group. Validation rows have none.
-    pub(super) panels: Vec<Panel>,
+    /// One for each group. Validation rows have none.
+    pub(super) panels: Vec<Vec<Line>>,
     pub sparse: SparseBins,
 }
 
@@ -62,6 +62,3 @@ impl Block {
         self.panels.get(group).map_or(&[], |panel| bytemuck::cast_slice(panel))
     }
 }
-
-/// Aligned so that no row straddles two cache lines.
-pub(super) type Panel = Vec<crate::aligned::Line>;

@@ -1,11 +1,12 @@
 //! Finds where values fall among sorted thresholds, sixteen comparisons at a time.
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::{dispatch, f32x16, f64x8, i64x8, prelude::*};
 use fearless_simd_macros::simd;
 use sapwood_core::simd::Level;
 use sapwood_core::{Column, MISSING_INTEGER, Values};
 
 use crate::Threshold;
+use crate::aligned::prefetch;
 
 /// A type that a number column can have.
 pub(crate) trait Number: radsort::Key + Copy + PartialOrd + Send + Sync {
@@ -16,12 +17,31 @@ pub(crate) trait Number: radsort::Key + Copy + PartialOrd + Send + Sync {
     fn is_missing(self) -> bool;
     /// The value itself, without rounding.
     fn exact(self) -> Threshold;
+    /// How many of a rung's thresholds are below the value.
+    fn rank<S: Simd>(self, simd: S, rung: &[Self; RUNG]) -> u32;
+}
+
+macro_rules! rank_by {
+    ($vector:ident) => {
+        #[inline(always)]
+        fn rank<S: Simd>(self, simd: S, rung: &[Self; RUNG]) -> u32 {
+            let mut below = 0;
+            for thresholds in rung.as_chunks().0 {
+                below += $vector::load_array_ref(simd, thresholds)
+                    .simd_lt(self)
+                    .to_bitmask()
+                    .count_ones();
+            }
+            below
+        }
+    };
 }
 
 macro_rules! float_numbers {
-    ($($float:ty => $floor:ident),*) => {$(
+    ($($float:ty => $floor:ident $vector:ident),*) => {$(
         impl Number for $float {
             const HIGHEST: Self = Self::INFINITY;
+            rank_by!($vector);
 
             fn floor(threshold: Threshold) -> Self {
                 threshold.$floor()
@@ -38,10 +58,11 @@ macro_rules! float_numbers {
         }
     )*};
 }
-float_numbers!(f32 => floor_f32, f64 => floor_f64);
+float_numbers!(f32 => floor_f32 f32x16, f64 => floor_f64 f64x8);
 
 impl Number for i64 {
     const HIGHEST: Self = Self::MAX;
+    rank_by!(i64x8);
 
     fn floor(threshold: Threshold) -> Self {
         threshold.floor_i64()
@@ -84,32 +105,33 @@ impl<T: Number> Rungs<T> {
     }
 }
 
-#[inline(always)]
-fn count_below<T: Number>(rung: &[T; RUNG], value: T) -> u32 {
-    rung.iter().map(|&threshold| u32::from(threshold < value)).sum()
-}
-
 #[simd]
 fn bin_run<S: Simd, T: Number>(
-    _: S,
+    simd: S,
     rungs: &Rungs<T>,
     values: &Values<'_, T>,
     start: usize,
     bins: &mut [u32],
 ) {
     let (values, ends) = (values.view(), rungs.ends);
+    let read = |row: usize| {
+        // In a row-major matrix these are the values of features to come.
+        prefetch(std::slice::from_ref(&values[row]), 128 / size_of::<T>());
+        values[row]
+    };
     let rows = (start..start + bins.len()).zip(bins);
     match *rungs.rungs.as_slice() {
         [only] => {
             for (row, bin) in rows {
-                *bin = count_below(&only, values[row]) + u32::from(!values[row].is_missing());
+                let value = read(row);
+                *bin = value.rank(simd, &only) + u32::from(!value.is_missing());
             }
         }
         ref several if several.len() <= RUNG => {
             for (row, bin) in rows {
-                let value = values[row];
-                let rung = count_below(&ends, value);
-                let below = rung * RUNG as u32 + count_below(&several[rung as usize], value);
+                let value = read(row);
+                let rung = value.rank(simd, &ends);
+                let below = rung * RUNG as u32 + value.rank(simd, &several[rung as usize]);
                 *bin = below + u32::from(!value.is_missing());
             }
         }

@@ -6,17 +6,17 @@ mod edges;
 mod feature;
 mod ladder;
 mod layout;
+mod panel;
 mod survey;
 
 use std::sync::Arc;
 
 use binner::Binner;
 pub(crate) use block::{Block, MAX_BLOCK_ROWS};
-pub(crate) use feature::{
-    BinnedFeature, FIRST_LEVEL_BIN, Left, MISSING_BIN, Scheme, Storage, Test,
-};
+pub(crate) use feature::{BinnedFeature, Left, MISSING_BIN, RARE_BIN, Scheme, Storage, Test};
 pub(crate) use ladder::Ladder;
-pub(crate) use layout::{Group, Layout, PANEL_BYTES, SPARE_CELLS};
+pub(crate) use layout::Layout;
+pub(crate) use panel::{Group, Member, PANEL_BYTES};
 use sapwood_core::{Cancel, Result, simd, threads};
 use survey::Survey;
 
@@ -42,7 +42,7 @@ impl Binned {
     ) -> Result<Self> {
         let training = &problem.training.features;
         let survey = Survey::new(training.rows(), weights, params);
-        let layout = Layout::new(survey.features(training, cancel));
+        let mut layout = Layout::new(survey.features(training, cancel));
         let binner = Binner::new(simd::level(), &layout, training);
         let spans = problem.sets().flat_map(|(set, data)| {
             let (rows, size) = (data.features.rows(), block_rows(data.features.rows()));
@@ -51,7 +51,12 @@ impl Binned {
         let blocks = threads::map(spans, |(set, data, rows)| {
             cancel.check().map(|()| binner.block(&data.features, rows, set))
         });
-        let blocks = blocks.into_iter().collect::<Result<_>>()?;
+        let mut blocks: Vec<Block> = blocks.into_iter().collect::<Result<_>>()?;
+        layout.groups = panel::group(&layout.features, &layout.order, &blocks);
+        threads::map(blocks.iter_mut().filter(|block| block.validation_set.is_none()), |block| {
+            block.panels =
+                layout.groups.iter().map(|it| panel::pack(&layout.features, it, block)).collect();
+        });
         Ok(Self { layout: Arc::new(layout), blocks })
     }
 }

@@ -1,4 +1,4 @@
-//! Adds rows to one plane of one group's cells. Training spends most of its time here.
+//! Adds rows to one plane of one group's tallies. Training spends most of its time here.
 //!
 //! Rows are gathered a chunk at a time and then swept a few features at a time, so that the cells
 //! in use stay in L1, while the next chunk is fetched from memory.
@@ -20,9 +20,12 @@ const CHUNK_ROWS: usize = 1024;
 /// Eight features of 256 narrow cells are 32 KiB, and their addresses fit in registers.
 const SWEEP_FEATURES: usize = 8;
 /// The rows swept between two bursts of prefetches.
-const BURST_ROWS: usize = 32;
+const BURST_ROWS: usize = 64;
 /// How many rows ahead a sparse row's cells are fetched.
 const SPARSE_LOOKAHEAD: usize = 6;
+
+/// Tallies end in this many spare cells, so that any byte can index from any bundle's first.
+pub(super) const SPARE_TALLIES: usize = 256;
 
 /// Some rows of one block.
 #[derive(Clone, Copy)]
@@ -78,7 +81,10 @@ pub(super) fn add_rows(
 }
 
 /// A vector of one plane's `L` lanes.
-trait Lanes<S: Simd, const L: usize>: SimdBase<S, Element = i64, Array = [i64; L]> {}
+pub(super) trait Lanes<S: Simd, const L: usize>:
+    SimdBase<S, Element = i64, Array = [i64; L]>
+{
+}
 impl<S: Simd, const L: usize, V: SimdBase<S, Element = i64, Array = [i64; L]>> Lanes<S, L> for V {}
 
 /// Hands out the rows of several pieces in runs.
@@ -125,11 +131,21 @@ impl Fetcher<'_> {
         while let Some(piece) = self.cursor.take(&mut wanted) {
             let (panel, row_bytes) = (piece.block.panel(self.target.group), self.target.row_bytes);
             let derivatives = piece.plane::<L>(self.target.plane);
-            for &row in piece.rows {
-                prefetch(panel, usize::from(row) * row_bytes.unwrap_or(0));
-                prefetch(derivatives, row.into());
-            }
+            prefetch_rows(panel, row_bytes.unwrap_or(0), piece.rows);
+            prefetch_rows(bytemuck::cast_slice(derivatives.as_flattened()), 4 * L, piece.rows);
         }
+    }
+}
+
+/// Fetches each of the ascending `rows`, or each line that they span if those are fewer.
+#[inline(always)]
+fn prefetch_rows(bytes: &[u8], row_bytes: usize, rows: &[u16]) {
+    let line = |row: Option<&u16>| row.map_or(0, |&row| usize::from(row) * row_bytes / 64);
+    let lines = line(rows.first())..line(rows.last()) + 1;
+    if lines.len() < rows.len() {
+        lines.for_each(|line| prefetch(bytes, line * 64));
+    } else {
+        rows.iter().for_each(|&row| prefetch(bytes, usize::from(row) * row_bytes));
     }
 }
 
@@ -142,7 +158,7 @@ fn add<S: Simd, V: Lanes<S, L>, const L: usize>(
     chunk: &mut Chunk,
 ) -> [i64; BROAD] {
     let cells = Cell::from_mut(cells.as_chunks_mut::<L>().0).as_slice_of_cells();
-    let (wide, bytes) = target.selection.first_cells.split_at(target.selection.wide);
+    let (wide, bytes) = target.selection.first_tallies.split_at(target.selection.wide);
     let sweeps = wide.len().div_ceil(SWEEP_FEATURES) + bytes.len().div_ceil(SWEEP_FEATURES);
     let burst = if target.prefetches { BURST_ROWS.div_ceil(sweeps.max(1)) } else { 0 };
     let mut cursor = Cursor { pieces, done: 0 };
@@ -183,7 +199,7 @@ fn gather<S: Simd, const L: usize>(
     while let Some(piece) = cursor.take(&mut wanted) {
         let derivatives = piece.plane::<L>(target.plane);
         let rows = piece.rows.iter().zip(&mut chunk.derivatives.as_chunks_mut::<L>().0[filled..]);
-        match target.row_bytes.filter(|_| !target.selection.features.is_empty()) {
+        match target.row_bytes.filter(|_| !target.selection.bundles.is_empty()) {
             Some(row_bytes) => {
                 let panel = piece.block.panel(target.group);
                 for ((&row, copy), bins) in rows.zip(&mut chunk.bins[filled..]) {

@@ -6,17 +6,15 @@ mod lanes;
 mod pool;
 mod selection;
 
-use std::sync::Arc;
-
 pub(crate) use kernel::Piece;
 use kernel::Target;
 pub(crate) use lanes::{BROAD, Extent, NARROW, Scale, Shape, Sums};
-pub(crate) use pool::{Histogram, Pool};
+pub(crate) use pool::{Histogram, Pools};
 use sapwood_core::simd::Level;
 use sapwood_core::threads;
 pub(crate) use selection::{GroupSelection, select};
 
-use crate::bins::{Layout, SPARE_CELLS};
+use crate::bins::Layout;
 
 /// The fewest additions that are worth handing to another thread: about 15 µs.
 pub(crate) const TASK_ADDITIONS: usize = 50_000;
@@ -27,7 +25,7 @@ const CACHED_BYTES: usize = 1 << 20;
 pub(crate) struct Summer<'a> {
     pub level: Level,
     pub layout: &'a Layout,
-    pub pool: &'a Arc<Pool>,
+    pub pools: &'a Pools,
     pub selection: &'a [GroupSelection],
     pub shape: Shape,
     pub scale: &'a Scale,
@@ -41,19 +39,21 @@ impl Summer<'_> {
     /// The histogram and the sums of `pieces`. The histogram is also taken away from `parent`,
     /// which leaves that of the parent's other rows.
     pub fn sum(&self, pieces: &[Piece<'_>], parent: Option<&mut Histogram>) -> (Histogram, Sums) {
-        let mut histogram = self.pool.take();
+        let mut histogram = self.pools.histograms.take();
         let width = self.shape.plane_lanes;
         let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
-        let mut rest = histogram.lanes_mut();
-        let mut parent = parent.map(Histogram::lanes_mut);
+        let plane_size = self.layout.cells() * width;
+        let planes = histogram.lanes_mut().chunks_exact_mut(plane_size).take(self.shape.planes);
+        let mut parent_planes = parent.map(|it| it.lanes_mut().chunks_exact_mut(plane_size));
         let mut jobs = Vec::with_capacity(self.shape.planes * self.selection.len());
-        for plane in 0..self.shape.planes {
+        for (plane, mut rest) in planes.enumerate() {
+            let mut parent = parent_planes.as_mut().and_then(Iterator::next);
             for (index, group) in self.layout.groups.iter().enumerate() {
                 let size = ..group.cells.len() * width;
                 let cells = rest.split_off_mut(size).expect("a histogram has every group");
                 let parent = parent.as_mut().and_then(|parent| parent.split_off_mut(size));
                 // The first group also yields the sums, with or without features.
-                if index == 0 || !self.selection[index].features.is_empty() {
+                if index == 0 || !self.selection[index].bundles.is_empty() {
                     jobs.push((plane, index, cells, parent));
                 }
             }
@@ -64,15 +64,20 @@ impl Summer<'_> {
         let totals = threads::map_if(worthwhile, jobs, |(plane, group, cells, parent)| {
             let target = self.target(plane, group);
             let additions = rows * self.additions_per_row(group);
-            // Each further part has cells of its own to clear and merge.
+            // Each further part has tallies of its own to clear and merge.
             let parts = additions / TASK_ADDITIONS.max(4 * cells.len());
             let parts = if many_jobs { 1 } else { parts.clamp(1, threads::count()) };
-            let total = self.add_parts(&target, pieces, parts, cells);
-            let features = target.selection.features.iter().map(|&it| &self.layout.features[it]);
-            let first_cell = self.layout.groups[group].cells.start;
-            finish::complete(self.level, features, first_cell, &total[..width], cells);
+            let (mut tallies, total) = self.tally(&target, pieces, parts);
+            let tallied = finish::Tallied {
+                features: &self.layout.features,
+                group: &self.layout.groups[group],
+                bundles: &target.selection.bundles,
+                tallies: tallies.lanes_mut(),
+                total: &total[..width],
+            };
+            finish::complete(self.level, tallied, cells);
             if let Some(parent) = parent {
-                finish::combine::<true>(self.level, parent, self.in_use(cells));
+                finish::combine::<true>(self.level, parent, cells);
             }
             (group, total)
         });
@@ -87,7 +92,7 @@ impl Summer<'_> {
     }
 
     fn additions_per_row(&self, group: usize) -> usize {
-        let features = self.selection[group].features.len();
+        let features = self.selection[group].bundles.len();
         let is_sparse = self.layout.groups[group].row_bytes.is_none();
         // Gathering a row costs about three additions.
         3 + if is_sparse { features.min(32) } else { features }
@@ -107,40 +112,30 @@ impl Summer<'_> {
         }
     }
 
-    /// A group's cells without the spare ones, which nothing writes.
-    fn in_use<'c>(&self, cells: &'c mut [i64]) -> &'c mut [i64] {
-        let used = cells.len() - SPARE_CELLS * self.shape.plane_lanes;
-        &mut cells[..used]
-    }
-
-    /// Sets `cells` to the sums of `pieces`, spread over `parts` threads.
-    fn add_parts(
+    /// The tallies and the sum of `pieces`, spread over `parts` threads.
+    fn tally(
         &self,
         target: &Target<'_>,
         pieces: &[Piece<'_>],
         parts: usize,
-        cells: &mut [i64],
-    ) -> [i64; BROAD] {
+    ) -> (Histogram, [i64; BROAD]) {
+        let used = ..self.layout.groups[target.group].tallies * target.plane_lanes;
         if parts == 1 {
-            self.in_use(cells).fill(0);
-            return kernel::add_rows(target, pieces, cells);
+            let mut tallies = self.pools.tallies.take();
+            tallies.lanes_mut()[used].fill(0);
+            let total = kernel::add_rows(target, pieces, tallies.lanes_mut());
+            return (tallies, total);
         }
         let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
         let [first, second] = split_pieces(pieces, rows * (parts / 2) / parts);
-        let size = cells.len();
-        let (mut total, (mut other, other_total)) = threads::join_if(
+        let ((mut tallies, mut total), (other, other_total)) = threads::join_if(
             true,
-            || self.add_parts(target, &first, parts / 2, cells),
-            || {
-                let mut other = self.pool.take();
-                let cells = &mut other.lanes_mut()[..size];
-                let total = self.add_parts(target, &second, parts - parts / 2, cells);
-                (other, total)
-            },
+            || self.tally(target, &first, parts / 2),
+            || self.tally(target, &second, parts - parts / 2),
         );
-        finish::combine::<false>(self.level, cells, self.in_use(&mut other.lanes_mut()[..size]));
+        finish::combine::<false>(self.level, &mut tallies.lanes_mut()[used], other.lanes());
         finish::combine::<false>(self.level, &mut total, &other_total);
-        total
+        (tallies, total)
     }
 }
 

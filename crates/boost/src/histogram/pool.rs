@@ -5,13 +5,39 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use sapwood_core::threads;
 
+use super::Shape;
+use super::kernel::SPARE_TALLIES;
 use crate::aligned::{self, Line};
+use crate::bins::Layout;
 
 /// Histograms that wait for a later split are given up beyond this, and summed again if needed.
 const WAITING_BYTES: usize = 256 << 20;
 
+/// The buffers of one shard.
 #[derive(Debug)]
-pub(crate) struct Pool {
+pub(crate) struct Pools {
+    pub(super) histograms: Arc<Pool>,
+    /// Room for one plane of any one group.
+    pub(super) tallies: Arc<Pool>,
+}
+
+impl Pools {
+    pub fn new(layout: &Layout, shape: Shape) -> Self {
+        let tallies = layout.groups.iter().map(|group| group.tallies).max().unwrap_or(0);
+        Self {
+            histograms: Pool::new(layout.cells() * shape.lanes()),
+            tallies: Pool::new((tallies + SPARE_TALLIES) * shape.plane_lanes),
+        }
+    }
+
+    /// Whether another histogram may wait.
+    pub fn has_room(&self) -> bool {
+        self.histograms.live.load(Ordering::Relaxed) * self.histograms.bytes <= WAITING_BYTES
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Pool {
     bytes: usize,
     /// One list a thread, so that a buffer tends to come back to the cache that holds it.
     free: Vec<Mutex<Vec<Vec<Line>>>>,
@@ -19,7 +45,7 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub fn new(lanes: usize) -> Arc<Self> {
+    fn new(lanes: usize) -> Arc<Self> {
         let free = (0..threads::count()).map(|_| Mutex::default()).collect();
         Arc::new(Self { bytes: lanes * size_of::<i64>(), free, live: AtomicUsize::new(0) })
     }
@@ -32,11 +58,6 @@ impl Pool {
             lists.filter_map(|list| list.lock().unwrap_or_else(PoisonError::into_inner).pop());
         let lines = found.next().unwrap_or_else(|| aligned::zeroed(self.bytes));
         Histogram { lines, pool: Arc::clone(self) }
-    }
-
-    /// Whether another histogram may wait.
-    pub fn has_room(&self) -> bool {
-        self.live.load(Ordering::Relaxed) * self.bytes <= WAITING_BYTES
     }
 }
 

@@ -1,15 +1,14 @@
 //! The features that one tree sums, arranged as the kernels want them.
 
-use crate::bins::{Layout, PANEL_BYTES, Storage};
+use crate::bins::{Group, Layout, PANEL_BYTES};
 
-/// The chosen features of one group.
+/// The bundles of one group that hold a chosen feature.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct GroupSelection {
-    /// Positions among the binned features.
-    pub features: Vec<usize>,
-    /// The first cell of each, counted from the group's first.
-    pub(super) first_cells: Vec<usize>,
-    /// How many of them, at the front, have two-byte bins.
+    /// Positions among the group's bundles.
+    pub(super) bundles: Vec<usize>,
+    pub(super) first_tallies: Vec<usize>,
+    /// How many of them, at the front, have two-byte codes.
     pub(super) wide: usize,
     /// Moves their bytes to the front of a panel's row, unless they are there already.
     pub(super) shuffle: Option<[u8; PANEL_BYTES]>,
@@ -17,15 +16,14 @@ pub(crate) struct GroupSelection {
 
 /// Arranges the features for which `is_chosen` holds, group by group.
 pub(crate) fn select(layout: &Layout, is_chosen: impl Fn(usize) -> bool) -> Vec<GroupSelection> {
-    let select_group = |group: &crate::bins::Group| {
+    let select_group = |group: &Group| {
         let (mut selection, mut bytes, mut at) = (GroupSelection::default(), Vec::new(), 0);
-        for &index in &group.features {
-            let feature = &layout.features[index];
-            let end = at + feature.storage.panel_bytes() as u8;
-            if is_chosen(index) {
-                selection.features.push(index);
-                selection.first_cells.push(feature.cells.start - group.cells.start);
-                selection.wide += usize::from(matches!(feature.storage, Storage::Wide(_)));
+        for (index, bundle) in group.bundles.iter().enumerate() {
+            let end = at + bundle.bytes as u8;
+            if bundle.members.iter().any(|member| is_chosen(member.feature)) {
+                selection.bundles.push(index);
+                selection.first_tallies.push(bundle.first_tally);
+                selection.wide += usize::from(bundle.bytes == 2);
                 bytes.extend(at..end);
             }
             at = end;

@@ -79,7 +79,7 @@ impl Explorer<'_> {
     }
 
     fn put(&self, path: Path, mut leaf: Leaf) {
-        if !self.summer.pool.has_room() || self.plan.refreshes_each_layer() {
+        if !self.summer.pools.has_room() || self.plan.refreshes_each_layer() {
             leaf.summed = None;
         }
         self.lock().insert(path, leaf);

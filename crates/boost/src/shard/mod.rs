@@ -17,7 +17,7 @@ use state::{BlockState, Refresh};
 
 use crate::bins::Binned;
 use crate::dataset::Dataset;
-use crate::histogram::{Extent, GroupSelection, Pool, Scale, Shape, Summer, select};
+use crate::histogram::{Extent, GroupSelection, Pools, Scale, Shape, Summer, select};
 use crate::plan::Plan;
 use crate::protocol::{Answer, Finding, Orders, Path, Query, Shard, Stamped, Step};
 use crate::split::{Penalties, Scorer, Searcher};
@@ -38,7 +38,7 @@ pub(crate) struct MemoryShard {
     trees: Vec<Leaves>,
     /// One for each tree of a round while the derivatives match the scores, else empty.
     scorers: Vec<Scorer>,
-    pool: Arc<Pool>,
+    pools: Pools,
     cancel: Cancel,
 }
 
@@ -72,7 +72,7 @@ impl MemoryShard {
             round: 0,
             trees: Vec::new(),
             scorers: Vec::new(),
-            pool: Pool::new(binned.layout.cells() * plan.shape.lanes()),
+            pools: Pools::new(&binned.layout, plan.shape),
             cancel: cancel.clone(),
             plan: Arc::clone(plan),
             binned: Arc::clone(binned),
@@ -121,7 +121,7 @@ impl MemoryShard {
         Summer {
             level: self.level,
             layout: &self.binned.layout,
-            pool: &self.pool,
+            pools: &self.pools,
             selection,
             shape: scorer.shape,
             scale: &scorer.scale,

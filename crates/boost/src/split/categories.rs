@@ -2,7 +2,7 @@
 
 use super::scan::{Cells, SCAN_WIDTH};
 use super::search::{Searcher, Summed};
-use crate::bins::{BinnedFeature, FIRST_LEVEL_BIN, MISSING_BIN};
+use crate::bins::{BinnedFeature, RARE_BIN};
 
 /// The most levels that one split sends left. Larger sets overfit, and slow prediction down.
 const MAX_SET: usize = 64;
@@ -18,16 +18,26 @@ impl Searcher<'_> {
     ) -> [Vec<u16>; 2] {
         let scale = &self.scorer.scale;
         let cells: Vec<Cells<'_>> = nodes.iter().map(|node| self.cells(node, feature)).collect();
-        let bins = [MISSING_BIN].into_iter().chain(FIRST_LEVEL_BIN..feature.scheme.bins());
-        let mut eligible = vec![(0.0, 0); feature.scheme.bins()];
-        let (mut count, mut covered) = (0, 0);
-        for bin in bins {
-            let rows: u32 = cells.iter().map(|cells| scale.rows(cells.cell(0, bin))).sum();
-            eligible[count].1 = bin as u16;
-            count += usize::from(rows >= min_rows);
-            covered += if rows >= min_rows { rows } else { 0 };
+        let width = self.scorer.shape.plane_lanes;
+        let mut counts = vec![0; feature.scheme.bins()];
+        for cells in &cells {
+            let lanes = cells.lanes.chunks_exact(width);
+            counts.iter_mut().zip(lanes).for_each(|(count, cell)| *count += scale.rows(cell));
         }
-        eligible.truncate(count);
+        counts[RARE_BIN] = 0;
+        let (mut eligible, mut covered) = (Vec::new(), 0);
+        // Deep in a tree most levels have too few rows, so whole runs are passed over at once.
+        for (run, counts) in counts.chunks(16).enumerate() {
+            if counts.iter().fold(0, |most, &count| count.max(most)) >= min_rows {
+                for (bin, &count) in
+                    (16 * run..).zip(counts).filter(|(_, count)| **count >= min_rows)
+                {
+                    eligible.push((0.0, bin as u16));
+                    covered += count;
+                }
+            }
+        }
+        let count = eligible.len();
 
         // One order serves all outputs: that of the output on which the levels differ most.
         let mut ranked = |output: usize| self.rank(nodes, &cells, output, min_rows, &mut eligible);

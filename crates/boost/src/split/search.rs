@@ -219,8 +219,9 @@ impl Searcher<'_> {
 
 /// The test for the first cut along `order` that has this merit.
 fn test_at(feature: usize, order: Order<'_>, merits: &[f64], merit: f64) -> Test {
-    let first =
-        merits.iter().position(|&it| it == merit).expect("the largest merit is one of them");
+    let has_it = |run: &[f64]| run.iter().fold(false, |found, &it| found | (it == merit));
+    let passed = 16 * merits.chunks_exact(16).take_while(|run| !has_it(run)).count();
+    let first = passed + merits[passed..].iter().take_while(|&&it| it != merit).count();
     match order {
         Order::Ascending { missing_left } => {
             // Empty bins repeat the merit. Their middle is the best guess for rows to come.
