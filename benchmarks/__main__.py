@@ -11,9 +11,9 @@ from pathlib import Path
 from .engines import ENGINES
 from .options import Options
 from .report import environment
-from .suites import layers, memory, predict, train
+from .suites import layers, memory, predict, shap, train
 
-SUITES = {"train": train, "predict": predict, "memory": memory, "layers": layers}
+SUITES = {"train": train, "predict": predict, "memory": memory, "layers": layers, "shap": shap}
 
 
 def command_line() -> ArgumentParser:

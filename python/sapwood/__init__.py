@@ -12,6 +12,7 @@ from ._errors import (
     StaleStampError,
 )
 from ._estimators import Classifier, Regressor, load
+from ._explain import Explanation, PartialDependence, PermutationImportance
 from ._native import VERSION
 from ._trainer import Stats, Step, Trainer
 
@@ -22,10 +23,13 @@ __all__ = [
     "Classifier",
     "DataError",
     "DataTypeError",
+    "Explanation",
     "InternalError",
     "ModelFileError",
     "NotFittedError",
     "ParameterError",
+    "PartialDependence",
+    "PermutationImportance",
     "Regressor",
     "SapwoodError",
     "StaleStampError",

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from . import _input, _native
 from ._errors import DataError, NotFittedError, ParameterError
+from ._explain import Explaining
 from ._parameters import Parameters, reference
 
 Path = str | os.PathLike[str]
 
 
-class Estimator(Parameters):
+class Estimator(Parameters, Explaining):
     """What the two estimators share.
 
     `X` is an array, a pandas or polars frame, anything with the Arrow stream interface, a SciPy

@@ -10,6 +10,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 
 __all__ = [
     "VERSION",
+    "Explainer",
     "Model",
     "Trainer",
     "check_parameter_name",
@@ -66,6 +67,9 @@ class Model:
     def history(self) -> list[tuple[int | None, str, list[float]]]: ...
     @property
     def ending(self) -> str: ...
+
+@final
+class Explainer: ...
 
 @final
 class Trainer:

@@ -6,6 +6,7 @@
 mod aligned;
 mod bins;
 mod dataset;
+pub mod explain;
 mod fit;
 mod grower;
 mod histogram;

@@ -1,8 +1,10 @@
 //! The `sapwood` command, as a library so that the Python package can ship it too.
 
 mod evaluate;
+mod explain;
 mod failure;
 mod files;
+mod output;
 mod parameters;
 mod predict;
 mod progress;
@@ -36,6 +38,10 @@ enum Command {
     Predict(predict::Predict),
     /// Measure a model on a table that has its targets
     Evaluate(evaluate::Evaluate),
+    /// Explain a model's predictions on a table
+    Explain(explain::Explain),
+    /// Print one of a model's trees
+    Tree(explain::PrintTree),
     /// Describe a model
     Inspect {
         /// The model file
@@ -60,6 +66,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Train(train) => train.run(json, &mut output),
         Command::Predict(predict) => predict.run(json, &mut output),
         Command::Evaluate(evaluate) => evaluate.run(json, &mut output),
+        Command::Explain(explain) => explain.run(json, &mut output),
+        Command::Tree(tree) => tree.run(json, &mut output),
         Command::Inspect { model } => inspect(model, json, &mut output),
     };
     let flushed = output.flush().map_err(Failure::from);

@@ -1,28 +1,20 @@
 //! `sapwood predict`.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
 
 use clap::Args;
 use sapwood::ndarray::{Array1, Array2};
-use sapwood::table::{self, Scalar};
+use sapwood::table::Scalar;
 use sapwood::{Level, Model, Prediction, RawColumn, Table, Task};
 
 use crate::evaluate::Scoring;
-use crate::failure::{Failure, Outcome};
-use crate::files::{self, column_names};
-use crate::summary;
-
-type Columns<'a> = Vec<(String, RawColumn<'a>)>;
+use crate::failure::Outcome;
+use crate::output::{Columns, Destination};
 
 #[derive(Args)]
 pub struct Predict {
-    /// Write to this .csv, .tsv or .parquet file instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Columns to copy in front of the predictions, such as ids
-    #[arg(long, value_name = "COLUMNS")]
-    keep: Vec<String>,
+    #[command(flatten)]
+    destination: Destination,
     /// Write the scores before the link, such as log-odds
     #[arg(long, conflicts_with = "leaves")]
     raw: bool,
@@ -35,37 +27,10 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
-        let file = self.output.as_deref().filter(|&path| path != Path::new("-"));
-        file.map(files::check_writable).transpose()?;
-        let (model, table) = self.scoring.load()?;
-        if let Some(file) = file {
-            files::check_not_an_input(file, table.files().chain([self.scoring.model.as_path()]))?;
-        }
-        if table.empty_rows() > 0 {
-            let rows = summary::counted(table.empty_rows(), "row");
-            let _ = writeln!(io::stderr(), "note: skipped {rows} without any value");
-        }
-        let mut columns = Columns::new();
-        for name in column_names(&self.keep, &table) {
-            let column = table.column(&name)?;
-            columns.push((column.name().map_or(name, Into::into), column.raw().clone()));
-        }
+        let (model, table) = self.destination.load(&self.scoring)?;
+        let kept = self.destination.kept(&table)?;
         let predicted = self.predicted(&model, &table)?;
-        if let Some((name, _)) =
-            columns.iter().find(|kept| predicted.iter().any(|new| new.0 == kept.0))
-        {
-            return Err(Failure::Usage(format!(
-                "cannot keep `{name}`: the output has a column of that name"
-            )));
-        }
-        let result = Table::from_columns(columns.into_iter().chain(predicted))?;
-        self.scoring.threads()?.install(|| match (file, json) {
-            (None, false) => Ok(result.write_csv(output)?),
-            (Some(file), false) => Ok(result.write(file)?),
-            (None, true) => Ok(write_json(&result, output)?),
-            (Some(file), true) => table::write_atomically(file, |file| write_json(&result, file))
-                .map_err(|error| table::Error::io(file, error).into()),
-        })
+        self.destination.write(kept, predicted, self.scoring.threads()?, json, output)
     }
 
     fn predicted<'m>(&self, model: &'m Model, table: &Table<'_>) -> Outcome<Columns<'m>> {
@@ -126,33 +91,11 @@ fn named<'a, T: Clone>(
     (0..matrix.ncols()).map(|at| (name(at), raw(matrix.column(at).to_owned()))).collect()
 }
 
-fn scalar(class: &Level) -> Scalar<'_> {
+pub fn scalar(class: &Level) -> Scalar<'_> {
     match *class {
         Level::Bool(truth) => Scalar::Bool(truth),
         Level::Integer(number) => Scalar::Integer(number),
         Level::Float(number) => Scalar::Float(number),
         Level::Text(ref text) => Scalar::Text(text.into()),
     }
-}
-
-/// An array with an object for each row, one to a line.
-fn write_json(table: &Table<'_>, output: &mut dyn Write) -> io::Result<()> {
-    let columns =
-        table.columns().map(|column| Ok((column.name().unwrap_or_default(), column.values()?)));
-    let mut columns: Vec<_> = columns.collect::<table::Result<_>>().map_err(io::Error::other)?;
-    let mut output = io::BufWriter::new(output);
-    write!(output, "[")?;
-    for row in 0..table.rows() {
-        let cells = columns
-            .iter_mut()
-            .map(|(name, values)| (*name, values.next().flatten().as_ref().map(summary::level)));
-        write!(
-            output,
-            "{}\n{}",
-            if row == 0 { "" } else { "," },
-            serde_json::Value::from_iter(cells)
-        )?;
-    }
-    writeln!(output, "\n]")?;
-    output.flush()
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod error;
+mod explain;
 mod fit;
 mod input;
 mod model;
@@ -16,6 +17,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        explain::Explainer,
         fit::fit,
         model::{PyModel, from_bytes, load},
         params::{check_parameter_name, declarations},

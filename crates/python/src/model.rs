@@ -207,7 +207,7 @@ impl PyModel {
     }
 }
 
-fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
+pub fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
     let Some(n_jobs) = n_jobs else { return Ok(Threads::All) };
     let mut params = Params::default();
     match n_jobs.extract::<i64>() {

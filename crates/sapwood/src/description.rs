@@ -79,7 +79,8 @@ impl Model {
         shares
     }
 
-    fn column_name(&self, column: usize) -> String {
+    /// The name of a column. One without a name is `x` and its position.
+    pub fn column_name(&self, column: usize) -> String {
         let schema = self.schema();
         match schema.fields.get(column) {
             Some(field) => field.name.clone(),

@@ -24,6 +24,7 @@ mod checkpoint;
 mod dataset;
 mod description;
 mod error;
+pub mod explain;
 mod file;
 mod fit;
 mod model;

@@ -1,0 +1,1 @@
+//! Why an ensemble predicts what it does.

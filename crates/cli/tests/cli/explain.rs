@@ -1,0 +1,1 @@
+//! `sapwood explain` and `sapwood tree`.
