@@ -29,13 +29,13 @@ pub enum Output {
 /// An ensemble compiled for prediction. A row gets the same bits alone or in any batch.
 #[derive(Clone, Debug)]
 pub struct Predictor {
-    level: Level,
+    pub(crate) level: Level,
     program: Program,
     features: usize,
     bias: Vec<f64>,
     link: Link,
     /// With fewer rows, walking each is quicker than visiting every split.
-    sliced_from: usize,
+    pub(crate) sliced_from: usize,
 }
 
 impl Predictor {

@@ -1,9 +1,9 @@
 //! The shard that holds all its rows in memory and works on them with threads.
 
 mod explorer;
-mod rows;
+pub(crate) mod rows;
 mod scores;
-mod state;
+pub(crate) mod state;
 
 use std::sync::{Arc, PoisonError};
 

@@ -19,14 +19,14 @@ const MAX_LANES: usize = 32;
 
 /// Ascending rows of one block.
 #[derive(Clone, Debug)]
-pub(super) struct Segment {
+pub(crate) struct Segment {
     pub block: usize,
     pub rows: Vec<u16>,
 }
 
 /// Rows of several blocks, by ascending block. No segment is empty.
 #[derive(Clone, Debug, Default)]
-pub(super) struct RowSet(Vec<Segment>);
+pub(crate) struct RowSet(Vec<Segment>);
 
 impl FromIterator<Segment> for RowSet {
     fn from_iter<I: IntoIterator<Item = Segment>>(segments: I) -> Self {
@@ -90,7 +90,7 @@ enum Keys {
 }
 
 /// Tells the rows that go left from those that go right.
-pub(super) struct Divider<'a> {
+pub(crate) struct Divider<'a> {
     level: Level,
     binned: &'a Binned,
     keys: Keys,

@@ -11,7 +11,7 @@ use crate::histogram::{BROAD, Extent, NARROW, Shape};
 use crate::plan::Plan;
 
 #[derive(Debug)]
-pub(super) struct BlockState {
+pub(crate) struct BlockState {
     rows: usize,
     /// By output, then row. The bias is left out, so that every score stays on the grid.
     pub scores: Vec<f64>,
@@ -24,7 +24,7 @@ pub(super) struct BlockState {
 
 /// What the derivatives are taken for.
 #[derive(Clone, Copy)]
-pub(super) struct Refresh<'a> {
+pub(crate) struct Refresh<'a> {
     pub level: Level,
     pub plan: &'a Plan,
     pub shape: Shape,

@@ -2,7 +2,7 @@
 
 mod categories;
 mod sampling;
-mod scan;
+pub(crate) mod scan;
 mod scorer;
 mod search;
 

@@ -10,11 +10,11 @@ use super::scorer::Scorer;
 use crate::histogram::{BROAD, NARROW, Sums};
 
 /// Cuts scored at once. Cells may be read, and scores written, up to the next multiple.
-pub(super) const SCAN_WIDTH: usize = 8;
+pub(crate) const SCAN_WIDTH: usize = 8;
 
 /// One feature's cells in each plane.
 #[derive(Clone, Copy)]
-pub(super) struct Cells<'a> {
+pub(crate) struct Cells<'a> {
     /// From the first cell of the first plane on.
     pub lanes: &'a [i64],
     /// The lanes from one plane to the next.
@@ -36,7 +36,7 @@ impl<'a> Cells<'a> {
 
 /// The cuts of one node on one feature. Cut `i` sends the running sum in cell `i` left.
 #[derive(Clone, Copy)]
-pub(super) struct Cuts<'a> {
+pub(crate) struct Cuts<'a> {
     pub cells: Cells<'a>,
     pub count: usize,
     /// Whether the first cell's rows are taken out of every running sum and sent right.
@@ -59,7 +59,7 @@ pub(super) fn difference(whole: &[i64], part: &[i64]) -> Sums {
 
 /// Writes the summed score of both children for each cut, and returns the largest. A cut that
 /// leaves a child too small scores minus infinity.
-pub(super) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
+pub(crate) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
     if scorer.shape.curvature == Curvature::Full {
         scan_plainly(scorer, cuts, scores)
     } else if scorer.shape.plane_lanes == NARROW {
@@ -70,7 +70,7 @@ pub(super) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut 
 }
 
 /// Serves every shape; the vector scans are tested against it.
-pub(super) fn scan_plainly(scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
+pub(crate) fn scan_plainly(scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
     let mut previous = (0, f64::NEG_INFINITY);
     for (cut, score) in scores[..cuts.count].iter_mut().enumerate() {
         let left = cuts.left(scorer.shape.planes, cut);
