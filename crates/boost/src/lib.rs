@@ -18,6 +18,8 @@ mod problem;
 mod protocol;
 mod shard;
 mod split;
+#[cfg(test)]
+mod tests;
 mod trainer;
 
 pub use fit::{Curve, Ending, Fitted, Observer, Phase, Progress, Snapshot, Start, fit};
