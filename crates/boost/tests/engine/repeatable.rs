@@ -161,3 +161,55 @@ fn the_seed_changes_every_random_choice() {
         assert!(model(1) == model(1) && model(1) != model(2), "{choice}");
     }
 }
+
+/// Small tables reach the corners: empty nodes, lone rows, and features that never vary.
+#[test]
+fn any_mix_of_settings_gives_one_valid_model() {
+    let options = [
+        "max_depth=1 max_depth=3 max_depth=9",
+        "max_leaves=2 max_leaves=7",
+        "grow_policy=depthwise grow_policy=oblivious",
+        "layer_by_layer=true",
+        "examples_per_layer=1 examples_per_layer=30",
+        "pruning=post",
+        "min_split_gain=0.5",
+        "min_child_samples=0 min_child_samples=4",
+        "min_child_weight=0",
+        "reg_lambda=0",
+        "max_bin=3 max_bin=65536",
+        "max_features_used=1 max_features_used=3",
+        "subsample=0.05 subsample=0.6",
+        "colsample_bytree=0.1 colsample_bylevel=0.3 colsample_bynode=0.3",
+        "dropout=0.5 dropout=1",
+        "center_bias=false",
+        "average_last_share=0.5",
+    ]
+    .map(|words| words.split(' ').collect::<Vec<_>>());
+    let mut draws = Draws::new(1);
+    for seed in 0..5000 {
+        let (goal, strategy) = STRATEGIES[draws.below(STRATEGIES.len())];
+        let mut settings = format!("n_estimators=4 {strategy}");
+        for words in &options {
+            settings += &format!(" {}", words.get(draws.below(5 * words.len() / 2)).unwrap_or(&""));
+        }
+        let rows = [1, 2, 9, 40, 150][draws.below(5)];
+        let mut problem = mixed(goal, rows, 0, seed);
+        if draws.chance(0.3) {
+            let weights = (0..rows).map(|row| ((row + 1) % 3) as f64 * draws.uniform().powi(9));
+            problem = weighted(problem, weights.collect());
+        }
+        let Ok(mut trainer) = Trainer::new(&problem, &params(&settings)) else {
+            assert!(settings.contains("oblivious") && settings.contains("post"), "{settings}");
+            continue;
+        };
+        while trainer.rounds() < 4 {
+            trainer
+                .step(None, None)
+                .unwrap_or_else(|error| panic!("{seed} {rows} {goal:?} {error} with {settings}"));
+        }
+        let ensemble = train(&problem, &settings);
+        let levels = |feature: usize| [5, 400, 8].get(feature.wrapping_sub(8)).copied();
+        assert_eq!(ensemble.validate(levels), Ok(()), "{settings}");
+        assert!(ensemble == trainer.ensemble(), "{rows} rows, {goal:?} {settings}");
+    }
+}
