@@ -5,12 +5,14 @@
 
 mod aligned;
 mod bins;
+mod constraints;
 mod dataset;
 pub mod explain;
 mod fit;
 mod grower;
 mod histogram;
 mod model;
+mod objective;
 mod params;
 mod plan;
 mod predict;
@@ -26,7 +28,8 @@ pub use fit::{Curve, Ending, Fitted, Observer, Phase, Progress, Snapshot, Start,
 pub use grower::{Stats, Stepped};
 pub use model::{Branch, Ensemble, Missing, Node, Rule, Split, Threshold, Tree};
 pub use params::{
-    ColumnRef, Declaration, GrowPolicy, Kind, Multiclass, Objective, Params, Pruning, Value,
+    ClassWeights, ColumnRef, Declaration, Directions, GrowPolicy, Kind, Multiclass, Objective,
+    Params, Pruning, Quantiles, Value,
 };
 pub use predict::{Output, Predictor};
 pub use problem::{Data, Problem};

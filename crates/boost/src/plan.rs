@@ -3,20 +3,19 @@
 use std::ops::Range;
 
 use sapwood_core::loss::{Curvature, Loss};
-use sapwood_core::math::power_of_two_below;
 use sapwood_core::random::{Key, Purpose};
-use sapwood_core::{Error, Labels, Result, Task};
+use sapwood_core::{Error, Result};
 
+use crate::constraints::Constraints;
 use crate::histogram::Shape;
+use crate::objective::Goal;
 use crate::params::MAX_DEPTH;
-use crate::{GrowPolicy, Multiclass, Objective, Params, Problem, Pruning};
+use crate::{GrowPolicy, Multiclass, Params, Problem, Pruning};
 
 /// An oblivious tree has every node of every layer.
 const MAX_OBLIVIOUS_DEPTH: u32 = 16;
 /// A full Hessian has half the square of this many entries a row.
 const MAX_FULL_OUTPUTS: usize = 100;
-/// Gains are squares of the target's unit, and must stay ordinary floats.
-const TARGET_RANGE: Range<f64> = 1e-100..1e100;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -28,32 +27,47 @@ pub(crate) struct Plan {
     pub shape: Shape,
     /// A power of two near the size of the scores that are to be learnt.
     pub unit: f64,
+    pub constraints: Constraints,
+    /// Whether the derivatives are the caller's own.
+    pub is_custom: bool,
 }
 
 impl Plan {
-    pub fn new(problem: &Problem<'_>, params: &Params) -> Result<Self> {
+    /// `choose` may fill in unset parameters once the loss is known.
+    pub fn new(
+        problem: &Problem<'_>,
+        params: &Params,
+        choose: impl FnOnce(&Goal, &mut Params),
+    ) -> Result<Self> {
         params.validate()?;
         problem.validate()?;
-        let labels = &problem.training.labels;
         let mut params = params.clone();
-        let loss = choose_loss(problem.task, &mut params)?;
-        let outputs = match problem.task {
-            Task::Classification { classes: classes @ 3.. } => classes,
-            _ => labels.targets.len(),
-        };
+        let goal = Goal::new(problem, &mut params)?;
+        choose(&goal, &mut params);
+        let Goal { loss, outputs, unit, hessian_unit } = goal;
+        if hessian_unit != 1.0 {
+            let defaults = Params::default();
+            params.reg_lambda.get_or_insert(defaults.reg_lambda() * hessian_unit);
+            params.min_child_weight.get_or_insert(defaults.min_child_weight() * hessian_unit);
+        }
+        let constraints = Constraints::new(&params, &problem.training.features)?;
+        if constraints.is_monotone() && loss == Loss::Softmax {
+            let problem = "cannot hold for more than two classes, whose probabilities sum to 1";
+            return Err(Error::parameter("monotone_constraints", problem));
+        }
+        let is_custom = problem.custom_loss.is_some();
         settle_growth(&mut params)?;
         let shape = match params.multiclass() {
             _ if outputs == 1 => Shape::new(1, Curvature::Diagonal),
             Multiclass::PerClass => Shape::new(1, Curvature::PerOutput),
             // Only softmax couples its outputs; every other Hessian is diagonal.
             Multiclass::Full if loss == Loss::Softmax => {
-                check_full_hessian(&params, outputs)?;
+                check_full_hessian(&params, outputs, is_custom)?;
                 Shape::new(outputs, Curvature::Full)
             }
             Multiclass::Diagonal | Multiclass::Full => Shape::new(outputs, Curvature::Diagonal),
         };
-        let unit = if loss == Loss::SquaredError { target_range(labels)? } else { 1.0 };
-        Ok(Self { params, loss, outputs, shape, unit })
+        Ok(Self { params, loss, outputs, shape, unit, constraints, is_custom })
     }
 
     /// The trees of one round.
@@ -90,20 +104,6 @@ impl Plan {
 
     pub fn key(&self, purpose: Purpose, round: u32) -> Key {
         Key::new(self.params.random_state(), purpose).with(round.into())
-    }
-}
-
-fn choose_loss(task: Task, params: &mut Params) -> Result<Loss> {
-    let usual = if task == Task::Regression { Objective::SquaredError } else { Objective::LogLoss };
-    match (*params.objective.get_or_insert(usual), task) {
-        (Objective::SquaredError, Task::Regression) => Ok(Loss::SquaredError),
-        (Objective::LogLoss, Task::Classification { classes: 3.. }) => Ok(Loss::Softmax),
-        (Objective::LogLoss, Task::Classification { .. } | Task::MultiLabel) => Ok(Loss::Logistic),
-        (objective, _) => {
-            let task = if task == Task::Regression { "regression" } else { "classification" };
-            let problem = format!("cannot be {} for {task}", objective.name());
-            Err(Error::parameter("objective", problem))
-        }
     }
 }
 
@@ -146,7 +146,10 @@ fn settle_growth(params: &mut Params) -> Result<()> {
     }
 }
 
-fn check_full_hessian(params: &Params, outputs: usize) -> Result<()> {
+fn check_full_hessian(params: &Params, outputs: usize, is_custom: bool) -> Result<()> {
+    if is_custom {
+        return Err(Error::parameter("multiclass", "cannot be `full` with a custom loss"));
+    }
     if params.reg_alpha() > 0.0 {
         return Err(Error::parameter("reg_alpha", "cannot be combined with a full Hessian"));
     }
@@ -156,23 +159,4 @@ fn check_full_hessian(params: &Params, outputs: usize) -> Result<()> {
         return Err(Error::parameter("multiclass", problem));
     }
     Ok(())
-}
-
-/// The largest power of two within the widest target's range, or its size if it is constant.
-fn target_range(labels: &Labels<'_>) -> Result<f64> {
-    let range = |targets: &[f64]| {
-        let live = targets.iter().enumerate().filter(|&(row, _)| labels.weight(row) > 0.0);
-        let (low, high) = live.fold((f64::MAX, f64::MIN), |(low, high), (_, &target)| {
-            (if target < low { target } else { low }, if target > high { target } else { high })
-        });
-        if high > low { high - low } else { high.abs() }
-    };
-    match labels.targets.iter().map(|targets| range(targets)).fold(0.0, f64::max) {
-        0.0 => Ok(1.0),
-        widest if TARGET_RANGE.contains(&widest) => Ok(power_of_two_below(widest)),
-        widest => Err(Error::Data(format!(
-            "the target spans {widest:e}; rescale it to between {:e} and {:e}",
-            TARGET_RANGE.start, TARGET_RANGE.end
-        ))),
-    }
 }

@@ -1,3 +1,7 @@
+use std::sync::Arc;
+
+use sapwood_core::loss::CustomLoss;
+use sapwood_core::metric::AnyMetric;
 use sapwood_core::{Column, Error, Features, Labels, Result, Task};
 
 /// Rows are counted in 31 bits.
@@ -22,13 +26,32 @@ pub struct Problem<'a> {
     /// Sets that are measured after every round, with the same features and levels as the
     /// training rows. The last one drives early stopping.
     pub validation: Vec<Data<'a>>,
+    /// Replaces the derivatives of the objective, whose link and metric stay.
+    pub custom_loss: Option<Arc<dyn CustomLoss>>,
+    /// Measured after those of `eval_metric`, so the last one drives early stopping.
+    pub custom_metrics: Vec<AnyMetric>,
 }
 
 impl<'a> Problem<'a> {
+    /// A problem with nothing but its training rows.
+    pub fn new(task: Task, training: Data<'a>) -> Self {
+        Self {
+            task,
+            training,
+            validation: Vec::new(),
+            custom_loss: None,
+            custom_metrics: Vec::new(),
+        }
+    }
+
     /// The training data, then each validation set with its position.
     pub(crate) fn sets(&self) -> impl Iterator<Item = (Option<usize>, &Data<'a>)> {
         let validation = self.validation.iter().enumerate().map(|(set, data)| (Some(set), data));
         [(None, &self.training)].into_iter().chain(validation)
+    }
+
+    pub(crate) fn set(&self, validation_set: Option<usize>) -> &Data<'a> {
+        validation_set.map_or(&self.training, |set| &self.validation[set])
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -54,6 +77,8 @@ impl<'a> Problem<'a> {
                 Err(Error::Data(
                     "its features, their storage or its targets differ from training's".into(),
                 ))
+            } else if data.labels.offsets.is_empty() != self.training.labels.offsets.is_empty() {
+                Err(Error::Data("it must have an offset if and only if training has".into()))
             } else {
                 data.labels.validate(data.features.rows(), self.task)
             };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sapwood_core::Result;
 
 use crate::bins::Test;
+use crate::constraints::Place;
 use crate::split::{Candidate, TreeFeatures, Values};
 
 /// A node's way from the root: a leading 1, then a 0 for each left turn and a 1 for each right.
@@ -75,16 +76,16 @@ pub(crate) struct Orders {
 
 pub(crate) enum Work {
     /// Report on these leaves.
-    Examine(Vec<Path>),
+    Examine(Vec<Place>),
     /// Move these leaves' rows to their children. Report on both children of each, in turn.
-    Split(Vec<(Path, Candidate)>),
+    Split(Vec<(Place, Candidate)>),
 }
 
 /// What a shard knows of a node.
 #[derive(Debug)]
 pub(crate) struct Finding {
     pub rows: u32,
-    /// The Newton step.
+    /// The Newton step, within the node's bounds.
     pub step: Values,
     /// Whether the node's splits have been searched.
     pub examined: bool,

@@ -20,7 +20,7 @@ pub struct Trainer {
 impl Trainer {
     /// Bins the data, which need not outlive the trainer.
     pub fn new(problem: &Problem<'_>, params: &Params) -> Result<Self> {
-        let (plan, cancel) = (Arc::new(Plan::new(problem, params)?), Cancel::default());
+        let (plan, cancel) = (Arc::new(Plan::new(problem, params, |_, _| ())?), Cancel::default());
         let dataset = Dataset::new(problem, &plan.params, &cancel)?;
         Ok(Self {
             grower: Grower::new(&plan, &dataset.binned.layout, problem.training.features.count()),

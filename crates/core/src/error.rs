@@ -40,6 +40,9 @@ pub enum Error {
         /// The ensemble's stamp.
         current: u64,
     },
+    /// A loss or a metric of the caller's own failed.
+    #[error("{0}")]
+    Custom(String),
     /// The work was cancelled before it had anything to give.
     #[error("interrupted")]
     Cancelled,
@@ -59,6 +62,10 @@ pub enum LabelRole {
     Target(usize),
     /// The sample weight.
     Weight,
+    /// The offset column at this position.
+    Offset(usize),
+    /// The time.
+    Time,
 }
 
 impl fmt::Display for LabelRole {
@@ -66,6 +73,8 @@ impl fmt::Display for LabelRole {
         formatter.write_str(match self {
             Self::Target(_) => "target",
             Self::Weight => "weight",
+            Self::Offset(_) => "offset",
+            Self::Time => "time",
         })
     }
 }

@@ -15,6 +15,8 @@ pub enum Task {
     },
     /// A yes or no, as 1 or 0, for each target column.
     MultiLabel,
+    /// An order of the rows within each group; the one target column holds their relevance.
+    Ranking,
 }
 
 /// The values that come with each row of features.
@@ -24,6 +26,13 @@ pub struct Labels<'a> {
     pub targets: Vec<Cow<'a, [f64]>>,
     /// Sample weights in any unit. A row of weight 0 has no effect at all.
     pub weights: Option<Cow<'a, [f64]>>,
+    /// Added to the raw scores: no column, one for all outputs, or one for each.
+    pub offsets: Vec<Cow<'a, [f64]>>,
+    /// Each row's group, in any order. Ranking compares rows within a group, and rows are held
+    /// out by whole groups.
+    pub groups: Option<Cow<'a, [u32]>>,
+    /// When each row happened, in any unit. The latest rows are then the ones held out.
+    pub times: Option<Cow<'a, [f64]>>,
 }
 
 impl<'a> Labels<'a> {
@@ -35,9 +44,38 @@ impl<'a> Labels<'a> {
     /// The same labels, borrowed.
     pub fn view(&self) -> Labels<'_> {
         Labels {
-            targets: self.targets.iter().map(|target| Cow::Borrowed(&**target)).collect(),
+            targets: self.targets.iter().map(|column| Cow::Borrowed(&**column)).collect(),
             weights: self.weights.as_deref().map(Cow::Borrowed),
+            offsets: self.offsets.iter().map(|column| Cow::Borrowed(&**column)).collect(),
+            groups: self.groups.as_deref().map(Cow::Borrowed),
+            times: self.times.as_deref().map(Cow::Borrowed),
         }
+    }
+
+    /// A copy of the rows that `keep` allows.
+    pub fn select(&self, keep: impl Fn(usize) -> bool) -> Labels<'static> {
+        let rows: Vec<usize> = (0..self.rows()).filter(|&row| keep(row)).collect();
+        let select = |column: &Cow<'_, [f64]>| rows.iter().map(|&row| column[row]).collect();
+        Labels {
+            targets: self.targets.iter().map(select).collect(),
+            weights: self.weights.as_ref().map(select),
+            offsets: self.offsets.iter().map(select).collect(),
+            groups: self
+                .groups
+                .as_ref()
+                .map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+            times: self.times.as_ref().map(select),
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.targets.first().map_or(0, |targets| targets.len())
+    }
+
+    /// The rows of positive weight.
+    pub fn live_rows(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.rows()).filter(|&row| self.weight(row) > 0.0)
     }
 
     /// The weight of one row.
@@ -51,7 +89,7 @@ impl<'a> Labels<'a> {
         if rows == 0 {
             return Err(Error::Data("the data has no rows".into()));
         }
-        let single = matches!(task, Task::Classification { .. });
+        let single = matches!(task, Task::Classification { .. } | Task::Ranking);
         if self.targets.is_empty() || (single && self.targets.len() > 1) {
             let found = self.targets.len();
             return Err(Error::Data(format!("{found} target columns do not suit the task")));
@@ -63,6 +101,22 @@ impl<'a> Labels<'a> {
             if weights.iter().all(|&weight| weight == 0.0) {
                 return Err(Error::Data("every weight is zero".into()));
             }
+        }
+        let columns = (0..).map(LabelRole::Offset).zip(&self.offsets);
+        for (role, column) in columns.chain(self.times.iter().map(|times| (LabelRole::Time, times)))
+        {
+            check(role, column, rows, |row, value| {
+                finite(value).filter(|_| self.weight(row) > 0.0)
+            })?;
+        }
+        match self.groups.as_ref().map(|groups| groups.len()) {
+            None if task == Task::Ranking => {
+                return Err(Error::Data("ranking needs each row's group".into()));
+            }
+            Some(length) if length != rows => {
+                return Err(Error::Data(format!("the group has {length} values for {rows} rows")));
+            }
+            _ => {}
         }
         self.check_targets(rows, |target| {
             let is_class =

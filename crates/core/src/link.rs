@@ -11,6 +11,8 @@ pub enum Link {
     Softmax,
     /// The score is the logarithm of the prediction.
     Log,
+    /// The outputs are ascending quantiles. A row's are sorted, so that they never cross.
+    Sorted,
 }
 
 impl Link {
@@ -32,6 +34,7 @@ impl Link {
                 }
             }
             Self::Softmax => softmax(outputs),
+            Self::Sorted => sort(outputs),
         }
     }
 
@@ -39,7 +42,7 @@ impl Link {
     #[inline(always)]
     pub fn apply_to_rows(self, scores: &mut [f64], outputs: usize) {
         const ROWS: usize = 16;
-        if self != Self::Softmax || scores.len() == outputs {
+        if !matches!(self, Self::Softmax | Self::Sorted) || scores.len() == outputs {
             return self.apply::<1>(scores.as_chunks_mut().0);
         }
         let mut columns = vec![[0.0; ROWS]; outputs];
@@ -50,6 +53,20 @@ impl Link {
             self.apply(&mut columns);
             for (row, scores) in rows.chunks_exact_mut(outputs).enumerate() {
                 columns.iter().zip(scores).for_each(|(column, score)| *score = column[row]);
+            }
+        }
+    }
+}
+
+/// An insertion sort without branches, of all rows at once.
+#[inline(always)]
+fn sort<const N: usize>(outputs: &mut [[f64; N]]) {
+    for end in 1..outputs.len() {
+        for upper in (1..=end).rev() {
+            for row in 0..N {
+                let (a, b) = (outputs[upper - 1][row], outputs[upper][row]);
+                (outputs[upper - 1][row], outputs[upper][row]) =
+                    if b < a { (b, a) } else { (a, b) };
             }
         }
     }

@@ -21,6 +21,8 @@ pub enum Purpose {
     Dropout = 7,
     /// The rows that grow one layer.
     LayerRows = 8,
+    /// The rows whose residuals stand for all.
+    ResidualSample = 9,
     /// The order of a column that is shuffled to measure its importance.
     Permutation = 32,
 }

@@ -1,7 +1,5 @@
 //! Runs of rows of one fixed length, so that loops over them vectorise without a remainder.
 
-use ndarray::{ArrayView1, ArrayView2, s};
-
 /// The rows of a tile. The scores and derivatives of a few dozen classes still fit in L1 and L2.
 pub const TILE_ROWS: usize = 128;
 
@@ -18,16 +16,4 @@ pub fn load(tile: &mut Tile, values: &[f64], start: usize) {
             tile[..values.len() - start].copy_from_slice(&values[start..]);
         }
     }
-}
-
-/// Copies the tile that starts at row `start` of each column of `matrix`.
-pub fn load_columns(tiles: &mut [Tile], matrix: ArrayView2<'_, f64>, start: usize) {
-    let rows = matrix.slice(s![start..matrix.nrows().min(start + TILE_ROWS), ..]);
-    for (tile, column) in tiles.iter_mut().zip(rows.columns()) {
-        copy_column(tile, column);
-    }
-}
-
-fn copy_column(tile: &mut Tile, column: ArrayView1<'_, f64>) {
-    ndarray::ArrayViewMut1::from(&mut tile[..column.len()]).assign(&column);
 }

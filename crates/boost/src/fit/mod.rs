@@ -1,6 +1,7 @@
 //! Whole fits: rounds, validation, early stopping and automatic choices.
 
 mod automatic;
+mod hold_out;
 mod report;
 mod run;
 
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use report::{Curve, Ending, Fitted, Phase, Progress, Snapshot, Start};
-use run::{Limits, Run};
+use run::{Limits, Outcome, Run};
 use sapwood_core::{Cancel, Error, Result};
 
 use crate::dataset::Dataset;
@@ -34,18 +35,23 @@ pub fn fit(
     observer: &mut Observer<'_>,
 ) -> Result<Fitted> {
     let began = Instant::now();
-    let mut chosen = params.clone();
-    if params.n_estimators.is_none() {
-        automatic::choose(problem, &mut chosen);
-    }
-    let plan = Arc::new(Plan::new(problem, &chosen)?);
+    let plan = Arc::new(Plan::new(problem, params, |goal, chosen| {
+        if params.n_estimators.is_none() {
+            automatic::choose(problem, goal, chosen);
+        }
+    })?);
     let dataset = Dataset::new(problem, &plan.params, cancel)?;
     let deadline = |share: f64| {
         began.checked_add(Duration::try_from_secs_f64(params.time_budget? * share).ok()?)
     };
     let mut limits = Limits {
         rounds: params.n_estimators.unwrap_or(automatic::MAX_ROUNDS),
-        patience: chosen.early_stopping_rounds,
+        patience: plan.params.early_stopping_rounds,
+        negligible: if params.early_stopping_rounds.is_none() {
+            automatic::NEGLIGIBLE
+        } else {
+            0.0
+        },
         deadline: deadline(1.0),
     };
     let (warm, mut snapshot) = match start {
@@ -53,40 +59,42 @@ pub fn fit(
         Start::Warm(ensemble) => (Some(ensemble), None),
         Start::Resume(snapshot) => (None, Some(snapshot)),
     };
-    let open = |held_out, history, snapshot: Option<Snapshot>| -> Result<Run<'_>> {
-        let mut run = Run::new(&plan, &dataset, held_out, history, cancel);
-        match (snapshot, &warm) {
-            (Some(snapshot), _) => run.resume(&dataset, snapshot)?,
-            (None, Some(warm)) => run.adopt(&dataset, warm.clone(), warm.rounds() as u32)?,
-            (None, None) => {}
-        }
-        Ok(run)
-    };
-    let fitted = |(mut ensemble, rounds, history): (Ensemble, u32, Vec<Curve>), ending| {
-        average(&mut ensemble, rounds, &plan.params);
-        ensemble.check_magnitudes()?;
-        let params = Params { n_estimators: Some(rounds), ..plan.params.clone() };
-        Ok(Fitted { ensemble, params, history, ending })
-    };
-
     let searches = limits.patience.is_some() && problem.validation.is_empty();
-    let held_out = searches.then(|| automatic::hold_out(problem, params)).flatten();
-    let mut refit_rounds = snapshot.as_ref().and_then(|snapshot| snapshot.refit_rounds);
-    let mut searched = None;
     if searches && warm.is_some() {
         let problem = "must be set for a warm start, without `early_stopping_rounds`, unless there \
                        is a validation set: the model has already seen any rows held out";
         return Err(Error::parameter("n_estimators", problem));
     }
+    let labels = &problem.training.labels;
+    let held_out =
+        searches.then(|| hold_out::choose(problem.task, labels, params.random_state())).flatten();
+    let open = |held_out, history, snapshot: Option<Snapshot>| -> Result<Run<'_>> {
+        let mut run = Run::new(&plan, &dataset, held_out, history, cancel)?;
+        match (snapshot, &warm) {
+            (Some(snapshot), _) => run.resume(snapshot)?,
+            (None, Some(warm)) => run.adopt(warm.clone(), warm.rounds() as u32)?,
+            (None, None) => {}
+        }
+        Ok(run)
+    };
+    let fitted = |Outcome { ensemble, rounds, history, calibration }, ending| {
+        let params = Params { n_estimators: Some(rounds), ..plan.params.clone() };
+        Ok(Fitted { ensemble, params, history, calibration, ending })
+    };
+
+    let mut refit_rounds = snapshot.as_ref().and_then(|snapshot| snapshot.refit_rounds);
+    let mut calibration = snapshot.as_ref().and_then(|snapshot| snapshot.calibration.clone());
+    let mut searched = None;
     if held_out.is_some() && refit_rounds.is_none() {
         let limits = Limits { deadline: deadline(SEARCH_TIME_SHARE), ..limits };
         let mut run = open(held_out.as_deref(), Vec::new(), snapshot.take())?;
         let ending = run.go(limits, observer)?;
-        let best = run.finish(limits);
+        let best = run.finish(limits)?;
         if ending == Ending::Interrupted {
             return fitted(best, ending);
         }
-        refit_rounds = Some(automatic::refit_rounds(best.1).min(limits.rounds));
+        refit_rounds = Some(automatic::refit_rounds(best.rounds).min(limits.rounds));
+        calibration.clone_from(&best.calibration);
         searched = Some((best, ending));
     }
     if searches {
@@ -95,20 +103,19 @@ pub fn fit(
             Limits { rounds: refit_rounds.unwrap_or(without_search), patience: None, ..limits };
     }
 
-    let history = searched.as_ref().map_or(Vec::new(), |(best, _)| best.2.clone());
+    let history = searched.as_ref().map_or(Vec::new(), |(best, _)| best.history.clone());
     let mut run = open(None, history, snapshot)?;
-    run.refit_rounds = refit_rounds;
+    (run.refit_rounds, run.calibration) = (refit_rounds, calibration);
     let ending = match run.go(limits, observer) {
         Err(Error::Cancelled) if searched.is_some() => Ending::Interrupted,
         ending => ending?,
     };
-    let last = run.finish(limits);
-    match searched {
+    let last = run.finish(limits)?;
+    match (searched, ending) {
         // A fit on all rows that was cut short is worse than the search's model.
-        Some((best, _)) if last.1 < best.1 => fitted(best, ending),
-        Some((_, Ending::TimeBudget)) if ending == Ending::Completed => {
-            fitted(last, Ending::TimeBudget)
-        }
+        (Some((best, _)), _) if last.rounds < best.rounds => fitted(best, ending),
+        (Some((_, Ending::TimeBudget)), Ending::Completed) => fitted(last, Ending::TimeBudget),
+        (_, Ending::Completed) if refit_rounds.is_some() => fitted(last, Ending::EarlyStopping),
         _ => fitted(last, ending),
     }
 }

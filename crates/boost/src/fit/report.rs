@@ -1,6 +1,6 @@
 //! What a fit starts from, tells its caller on the way, and returns.
 
-use sapwood_core::metric::Metric;
+use sapwood_core::Calibration;
 
 use crate::{Ensemble, Params, Stats};
 
@@ -22,16 +22,10 @@ pub enum Start {
 pub struct Curve {
     /// The position of the validation set, or `None` for the rows that the fit itself held out.
     pub validation_set: Option<usize>,
-    /// The [`Metric::name`].
+    /// The metric's name.
     pub metric: String,
     /// The metric's value after each round.
     pub values: Vec<f64>,
-}
-
-impl Curve {
-    pub(super) fn new(validation_set: Option<usize>, metric: &Metric) -> Self {
-        Self { validation_set, metric: metric.name(), values: Vec::new() }
-    }
 }
 
 /// All that a fit needs to go on from the end of a round to the model of an unbroken run.
@@ -53,6 +47,8 @@ pub struct Snapshot {
     pub best_weights: Vec<f64>,
     /// The rounds of the fit on all rows, once the search on held-out rows has ended.
     pub refit_rounds: Option<u32>,
+    /// What the search's held-out rows said of its errors, once it has ended.
+    pub calibration: Option<Calibration>,
 }
 
 /// Which part of a fit is running.
@@ -102,6 +98,9 @@ pub struct Fitted {
     pub params: Params,
     /// The validation curves.
     pub history: Vec<Curve>,
+    /// For intervals: from the held-out rows or the last validation set of a regression on one
+    /// target.
+    pub calibration: Option<Calibration>,
     /// Why the fit ended.
     pub ending: Ending,
 }

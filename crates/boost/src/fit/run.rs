@@ -1,12 +1,12 @@
 //! One run of rounds, from centring to its last round or to early stopping.
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sapwood_core::metric::Metric;
-use sapwood_core::{Cancel, Error, Labels, Result};
+use sapwood_core::loss::Loss;
+use sapwood_core::metric::{AnyMetric, Metric};
+use sapwood_core::{Calibration, Cancel, Error, Labels, Result, Task};
 
 use super::{Curve, Ending, Observer, Phase, Progress, Snapshot};
 use crate::dataset::Dataset;
@@ -21,21 +21,34 @@ pub(super) struct Limits {
     pub rounds: u32,
     /// The rounds without improvement after which it stops, keeping its best round.
     pub patience: Option<u32>,
+    /// Improvement by less than this share of the first score does not renew the patience.
+    pub negligible: f64,
     pub deadline: Option<Instant>,
 }
 
+/// What a run leaves.
+pub(super) struct Outcome {
+    pub ensemble: Ensemble,
+    pub rounds: u32,
+    pub history: Vec<Curve>,
+    pub calibration: Option<Calibration>,
+}
+
 pub(super) struct Run<'a> {
-    phase: Phase,
     grower: Grower,
     shard: MemoryShard,
-    metric: Metric,
+    dataset: &'a Dataset<'a>,
+    held_out: Option<&'a [bool]>,
+    metrics: Vec<AnyMetric>,
     /// The labels of each set that this run measures; `None` is the held-out rows.
     measured: Vec<(Option<usize>, Labels<'a>)>,
-    /// An earlier run's curves, then one for each measured set.
+    /// An earlier run's curves, then one for each measured set and metric.
     pub history: Vec<Curve>,
     best_rounds: u32,
     best_weights: Vec<f64>,
     pub refit_rounds: Option<u32>,
+    /// The search's, once it has ended.
+    pub calibration: Option<Calibration>,
     cancel: &'a Cancel,
 }
 
@@ -43,37 +56,53 @@ impl<'a> Run<'a> {
     /// A search measures the `held_out` rows; any other run measures the validation sets.
     pub fn new(
         plan: &Arc<Plan>,
-        dataset: &Dataset<'a>,
-        held_out: Option<&[bool]>,
+        dataset: &'a Dataset<'a>,
+        held_out: Option<&'a [bool]>,
         mut history: Vec<Curve>,
         cancel: &'a Cancel,
-    ) -> Self {
+    ) -> Result<Self> {
         let problem = dataset.problem;
         let measured = match held_out {
-            Some(held_out) => vec![(None, select(&problem.training.labels, held_out))],
+            Some(held_out) => vec![(None, problem.training.labels.select(|row| held_out[row]))],
             None => problem.sets().skip(1).map(|(set, data)| (set, data.labels.view())).collect(),
         };
-        let metric = plan.loss.metric();
-        history.extend(measured.iter().map(|(set, _)| Curve::new(*set, &metric)));
+        let parse = |name: &String| {
+            Ok(Arc::new(Metric::parse(name, problem.task, &plan.loss)?) as AnyMetric)
+        };
+        let mut metrics =
+            plan.params.eval_metric.iter().flatten().map(parse).collect::<Result<Vec<_>>>()?;
+        if metrics.is_empty() {
+            metrics.push(Arc::new(plan.loss.metric()));
+        }
+        metrics.extend(problem.custom_metrics.iter().cloned());
+        for &(validation_set, _) in &measured {
+            history.extend(metrics.iter().map(|it| Curve {
+                validation_set,
+                metric: it.name(),
+                values: Vec::new(),
+            }));
+        }
         let mut grower =
             Grower::new(plan, &dataset.binned.layout, problem.training.features.count());
         grower.looks_ahead = true;
-        Self {
-            phase: if held_out.is_some() { Phase::Search } else { Phase::Fit },
+        Ok(Self {
+            dataset,
+            held_out,
             grower,
             shard: MemoryShard::new(plan, dataset, held_out.unwrap_or_default(), cancel),
-            metric,
+            metrics,
             measured,
             history,
             best_rounds: 0,
             best_weights: Vec::new(),
             refit_rounds: None,
+            calibration: None,
             cancel,
-        }
+        })
     }
 
     /// Goes on from an ensemble that has had `rounds` rounds.
-    pub fn adopt(&mut self, dataset: &Dataset<'_>, ensemble: Ensemble, rounds: u32) -> Result<()> {
+    pub fn adopt(&mut self, ensemble: Ensemble, rounds: u32) -> Result<()> {
         let (ours, theirs) = (&self.grower.ensemble, &ensemble);
         if (ours.features, ours.outputs(), ours.link)
             != (theirs.features, theirs.outputs(), theirs.link)
@@ -81,29 +110,30 @@ impl<'a> Run<'a> {
             let problem = "the model to go on from has other features, outputs or another loss";
             return Err(Error::Data(problem.into()));
         }
-        let unbiased =
-            Predictor::new(&Ensemble { bias: vec![0.0; ours.outputs()], ..ensemble.clone() });
-        for (set, data) in dataset.problem.sets() {
-            self.shard.set_scores(set, unbiased.predict(&data.features, Output::Raw)?.view());
-        }
+        load_scores(&mut self.shard, self.dataset, &ensemble, None)?;
         self.grower.adopt(&mut self.shard, ensemble, rounds);
         Ok(())
     }
 
-    pub fn resume(&mut self, dataset: &Dataset<'_>, snapshot: Snapshot) -> Result<()> {
+    pub fn resume(&mut self, snapshot: Snapshot) -> Result<()> {
         let Snapshot { ensemble, stamp, stats, rounds, history, best_rounds, best_weights, .. } =
             snapshot;
         let measured = history.last().map_or(0, |curve| curve.values.len());
-        if history.len() < self.measured.len()
+        if history.len() < self.curves()
             || best_rounds > rounds
             || best_rounds > 0 && (rounds - best_rounds) as usize >= measured
         {
             return Err(Error::Model("the checkpoint's history does not match its rounds".into()));
         }
-        self.adopt(dataset, ensemble, rounds)?;
+        self.adopt(ensemble, rounds)?;
         (self.grower.stamp, self.grower.finished) = (stamp, stats);
         (self.history, self.best_rounds, self.best_weights) = (history, best_rounds, best_weights);
         Ok(())
+    }
+
+    /// How many curves, at the history's end, this run extends.
+    fn curves(&self) -> usize {
+        self.measured.len() * self.metrics.len()
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -116,6 +146,7 @@ impl<'a> Run<'a> {
             best_rounds: self.best_rounds,
             best_weights: self.best_weights.clone(),
             refit_rounds: self.refit_rounds,
+            calibration: self.calibration.clone(),
         }
     }
 
@@ -135,18 +166,18 @@ impl<'a> Run<'a> {
                 }
                 grown => {
                     grown?;
-                    self.measure();
+                    self.measure(limits)?;
                     let is_late =
                         limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
                     ending = self.natural_ending(limits).or(is_late.then_some(Ending::TimeBudget));
                 }
             }
             let flow = observer(&Progress {
-                phase: self.phase,
+                phase: if self.held_out.is_some() { Phase::Search } else { Phase::Fit },
                 rounds: self.grower.rounds,
                 planned_rounds: limits.patience.is_none().then_some(limits.rounds),
                 is_last: ending.is_some(),
-                history: &self.history[self.history.len() - self.measured.len()..],
+                history: &self.history[self.history.len() - self.curves()..],
                 snapshot: &|| self.snapshot(),
             });
             if flow == ControlFlow::Break(()) {
@@ -156,9 +187,13 @@ impl<'a> Run<'a> {
     }
 
     fn natural_ending(&self, limits: Limits) -> Option<Ending> {
-        let idle = self.grower.rounds - self.best_rounds;
-        let is_stale =
-            self.best_rounds > 0 && limits.patience.is_some_and(|patience| idle >= patience);
+        let is_stale = self.best_rounds > 0
+            && limits.patience.is_some_and(|patience| {
+                let losses: Vec<f64> = self.losses().collect();
+                let earlier = &losses[..losses.len().saturating_sub(patience as usize)];
+                let lowest = |losses: &[f64]| losses.iter().copied().fold(f64::INFINITY, f64::min);
+                lowest(earlier) - lowest(&losses) <= limits.negligible * losses[0].abs()
+            });
         let completed = (self.grower.rounds >= limits.rounds).then_some(Ending::Completed);
         is_stale.then_some(Ending::EarlyStopping).or(completed)
     }
@@ -169,27 +204,43 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn measure(&mut self) {
-        let curves = self.history.iter_mut().rev().zip(self.measured.iter().rev());
-        for (curve, (set, labels)) in curves {
-            curve.values.push(self.metric.evaluate(self.shard.predictions(*set).view(), labels));
+    /// The curve that drives early stopping, with lower values the better ones.
+    fn losses(&self) -> impl DoubleEndedIterator<Item = f64> {
+        let sign = if self.metrics.last().is_some_and(|it| it.is_maximised()) { -1.0 } else { 1.0 };
+        let curve = self.history.last().filter(|_| self.curves() > 0);
+        curve.into_iter().flat_map(|curve| &curve.values).map(move |value| sign * value)
+    }
+
+    fn measure(&mut self, limits: Limits) -> Result<()> {
+        let first = self.history.len() - self.curves();
+        let mut curves = self.history[first..].iter_mut();
+        for (set, labels) in &self.measured {
+            let predictions = self.shard.predictions(*set);
+            for (metric, curve) in self.metrics.iter().zip(&mut curves) {
+                curve.values.push(metric.evaluate(predictions.view(), labels)?);
+            }
         }
-        let Some(curve) = self.history.last().filter(|_| !self.measured.is_empty()) else { return };
-        let sign = if self.metric.is_maximised() { -1.0 } else { 1.0 };
-        let loss =
-            |rounds_ago: u32| sign * curve.values[curve.values.len() - 1 - rounds_ago as usize];
-        if self.best_rounds == 0 || loss(0) < loss(self.grower.rounds - self.best_rounds) {
+        let Some(loss) = self.losses().next_back() else { return Ok(()) };
+        if loss.is_nan() && self.best_rounds == 0 && limits.patience.is_some() {
+            let name = &self.history[self.history.len() - 1].metric;
+            let problem =
+                format!("cannot drive early stopping: {name} is undefined on the validation rows");
+            return Err(Error::parameter("eval_metric", problem));
+        }
+        let best = self.losses().nth_back((self.grower.rounds - self.best_rounds) as usize);
+        if self.best_rounds == 0 || best.is_some_and(|best| loss < best) {
             self.best_rounds = self.grower.rounds;
             if self.grower.plan.params.dropout() > 0.0 {
                 self.best_weights =
                     self.grower.ensemble.trees.iter().map(|tree| tree.weight).collect();
             }
         }
+        Ok(())
     }
 
-    /// The ensemble with its number of rounds, as of the best round if the run was watching.
-    pub fn finish(self, limits: Limits) -> (Ensemble, u32, Vec<Curve>) {
-        let Grower { mut ensemble, mut rounds, .. } = self.grower;
+    /// The model as of the best round if the run was watching, and else as of the last.
+    pub fn finish(mut self, limits: Limits) -> Result<Outcome> {
+        let Grower { mut ensemble, mut rounds, plan, .. } = self.grower;
         if limits.patience.is_some() && self.best_rounds > 0 {
             rounds = self.best_rounds;
             ensemble.trees.retain(|tree| tree.round < rounds);
@@ -199,21 +250,37 @@ impl<'a> Run<'a> {
                 .zip(self.best_weights)
                 .for_each(|(tree, it)| tree.weight = it);
         }
-        (ensemble, rounds, self.history)
+        super::average(&mut ensemble, rounds, &plan.params);
+        ensemble.check_magnitudes()?;
+
+        let (problem, mut calibration) = (self.dataset.problem, self.calibration);
+        if let Some((set, labels)) = self.measured.last()
+            && problem.task == Task::Regression
+            && labels.targets.len() == 1
+            && plan.loss != Loss::Cox
+        {
+            // The shard's scores are those of the last round, so the kept model's replace them.
+            load_scores(&mut self.shard, self.dataset, &ensemble, Some(*set))?;
+            let predictions = self.shard.predictions(*set);
+            calibration = Some(Calibration::new(predictions.view(), labels));
+        }
+        Ok(Outcome { ensemble, rounds, history: self.history, calibration })
     }
 }
 
-fn select(labels: &Labels<'_>, is_selected: &[bool]) -> Labels<'static> {
-    let select = |values: &Cow<'_, [f64]>| {
-        values
-            .iter()
-            .zip(is_selected)
-            .filter(|(_, selected)| **selected)
-            .map(|(&value, _)| value)
-            .collect()
-    };
-    Labels {
-        targets: labels.targets.iter().map(select).collect(),
-        weights: labels.weights.as_ref().map(select),
+/// Sets the shard's scores to what `ensemble`'s trees give, for `only` one data set or for all.
+fn load_scores(
+    shard: &mut MemoryShard,
+    dataset: &Dataset<'_>,
+    ensemble: &Ensemble,
+    only: Option<Option<usize>>,
+) -> Result<()> {
+    let unbiased =
+        Predictor::new(&Ensemble { bias: vec![0.0; ensemble.outputs()], ..ensemble.clone() });
+    for (set, data) in
+        dataset.problem.sets().filter(|(set, _)| only.is_none_or(|only| only == *set))
+    {
+        shard.set_scores(set, unbiased.predict(&data.features, Output::Raw)?.view());
     }
+    Ok(())
 }

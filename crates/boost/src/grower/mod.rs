@@ -46,6 +46,8 @@ pub(crate) struct Grower {
     pub finished: Stats,
     /// The rounds of centring so far, while it lasts.
     centring: Option<u32>,
+    /// For a custom loss, how far each output's bias may move at once, and its last step.
+    reaches: Vec<(f64, f64)>,
     open: Option<Round>,
     /// The features that the ensemble splits on, if their number is capped.
     used: BTreeSet<usize>,
@@ -70,7 +72,8 @@ impl Grower {
             rounds: 0,
             stamp: 0,
             finished: Stats::default(),
-            centring: plan.params.center_bias().then_some(0),
+            centring: (plan.params.center_bias() && plan.loss.has_bias()).then_some(0),
+            reaches: vec![(1.0, 0.0); plan.outputs],
             open: None,
             used: BTreeSet::new(),
             looks_ahead: false,
@@ -134,8 +137,12 @@ impl Grower {
             unreachable!("a shard answers what it was asked");
         };
         let mut change = 0.0;
-        for (bias, [gradient, hessian]) in self.ensemble.bias.iter_mut().zip(totals) {
-            let step = self.plan.loss.bias_step(gradient, hessian);
+        let outputs = self.ensemble.bias.iter_mut().zip(&mut self.reaches);
+        for ((bias, reach), [gradient, hessian]) in outputs.zip(totals) {
+            let mut step = self.plan.loss.bias_step(gradient, hessian);
+            if self.plan.is_custom {
+                step = trusted(if hessian > 0.0 { -gradient / hessian } else { 0.0 }, reach);
+            }
             *bias += step;
             change += step.abs();
         }
@@ -143,7 +150,9 @@ impl Grower {
         self.stamp += 1;
         self.centring = Some(rounds + 1);
         let params = &self.plan.params;
-        let done = change <= params.centering_epsilon() * self.plan.unit
+        // A custom loss's scores need not be in the target's units.
+        let unit = if self.plan.is_custom { self.plan.unit.min(1.0) } else { self.plan.unit };
+        let done = change <= params.centering_epsilon() * unit
             || rounds + 1 >= params.max_centering_rounds();
         if done {
             self.end_centring();
@@ -170,4 +179,14 @@ impl Grower {
         self.stamp += 1;
         Ok(Stepped::Grew { round_ended })
     }
+}
+
+/// Cuts a Newton step on a loss of unknown shape to a reach that doubles while the steps keep
+/// their sign, and halves when they turn.
+fn trusted(newton: f64, (reach, last): &mut (f64, f64)) -> f64 {
+    if *last != 0.0 {
+        *reach = last.abs() * if newton * *last > 0.0 { 2.0 } else { 0.5 };
+    }
+    *last = newton.clamp(-*reach, *reach);
+    *last
 }

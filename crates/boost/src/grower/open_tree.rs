@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use crate::bins::{Layout, Test};
+use crate::constraints::Place;
 use crate::plan::Plan;
 use crate::protocol::{Finding, Path};
 use crate::split::{Candidate, TreeFeatures, Values};
 use crate::{Branch, Ensemble, GrowPolicy, Node, Pruning, Tree};
 
 pub(super) struct OpenNode {
-    pub path: Path,
+    place: Place,
     /// What the node predicts while it is a leaf, before the tree's weight.
     value: Values,
     /// The shard's latest report, whose candidate a split takes over.
@@ -25,6 +26,15 @@ struct OpenBranch {
 }
 
 impl OpenNode {
+    /// Its place as a shard needs it: with the value that its next step starts from.
+    pub fn place(&self, plan: &Plan) -> Place {
+        let mut place = self.place.clone();
+        if plan.params.layer_by_layer() && plan.constraints.is_monotone() {
+            place.origin = self.value.clone();
+        }
+        place
+    }
+
     pub fn candidate(&self) -> Option<&Candidate> {
         self.finding.candidate.as_ref()
     }
@@ -58,7 +68,7 @@ impl OpenTree {
             candidate: None,
             children: None,
         };
-        let root = OpenNode { path: Path::ROOT, value: zeros, finding, branch: None };
+        let root = OpenNode { place: Place::root(), value: zeros, finding, branch: None };
         Self {
             features,
             weight,
@@ -125,20 +135,22 @@ impl OpenTree {
     /// Adds a layer that splits the `chosen` leaves, whose children the shard has reported.
     ///
     /// Layer by layer, each leaf adds `share` of its Newton step to its value, split or not.
-    pub fn add_layer(&mut self, plan: &Plan, mut chosen: Vec<usize>, share: f64) {
-        let stepped = |value: &Values, step: &Values| -> Values {
-            if plan.params.layer_by_layer() {
-                value.iter().zip(step).map(|(value, step)| value + share * step).collect()
-            } else {
-                step.clone()
+    pub fn add_layer(&mut self, plan: &Plan, layout: &Layout, mut chosen: Vec<usize>, share: f64) {
+        let stepped = |place: &Place, value: &Values, step: &Values| -> Values {
+            if !plan.params.layer_by_layer() {
+                return step.clone();
             }
+            let mut value: Values =
+                value.iter().zip(step).map(|(it, step)| it + share * step).collect();
+            place.hold(&mut value);
+            value
         };
         chosen.sort_unstable();
         self.leaves.retain(|leaf| chosen.binary_search(leaf).is_err());
         if plan.params.layer_by_layer() {
             for &leaf in &self.leaves {
                 let node = &mut self.nodes[leaf];
-                node.value = stepped(&node.value, &node.finding.step);
+                node.value = stepped(&node.place, &node.value, &node.finding.step);
             }
         }
         for &leaf in &chosen {
@@ -152,15 +164,18 @@ impl OpenTree {
             let before = parent.value.clone();
             // Pruning may make the node a leaf again, and a child may be too small for a value.
             if plan.params.layer_by_layer() || leaf == 0 {
-                parent.value = stepped(&before, &parent.finding.step);
+                parent.value = stepped(&parent.place, &before, &parent.finding.step);
             }
-            let kept = parent.value.clone();
             let Candidate { test, gain, .. } = candidate;
+            let values = findings.each_ref().map(|finding| match gain {
+                Some(_) => stepped(&parent.place, &before, &finding.step),
+                None => parent.value.clone(),
+            });
+            let places =
+                plan.constraints.children(layout, &parent.place, &test, [&values[0], &values[1]]);
             parent.branch = Some(OpenBranch { test, gain: gain.unwrap_or(0.0), left });
-            for (path, finding) in parent.path.children().into_iter().zip(*findings) {
-                let value =
-                    if gain.is_some() { stepped(&before, &finding.step) } else { kept.clone() };
-                self.nodes.push(OpenNode { path, value, finding, branch: None });
+            for ((place, value), finding) in places.into_iter().zip(values).zip(*findings) {
+                self.nodes.push(OpenNode { place, value, finding, branch: None });
             }
             self.leaves.extend([left, left + 1]);
         }
@@ -189,8 +204,8 @@ impl OpenTree {
     pub fn credits(&self, ensemble: &Ensemble) -> Vec<(Path, Values)> {
         let weight = if self.has_splits() { self.weight } else { 0.0 };
         let credit = |&leaf: &usize| {
-            let OpenNode { path, value, .. } = &self.nodes[leaf];
-            (*path, value.iter().map(|&value| ensemble.contribution(weight, value)).collect())
+            let OpenNode { place, value, .. } = &self.nodes[leaf];
+            (place.path, value.iter().map(|&value| ensemble.contribution(weight, value)).collect())
         };
         let mut credits: Vec<(Path, Values)> = self.leaves.iter().map(credit).collect();
         credits.sort_unstable_by_key(|credit| credit.0);

@@ -83,6 +83,7 @@ impl Grower {
                 if tree.has_splits() || !chosen.is_empty() {
                     tree.add_layer(
                         &plan,
+                        &self.layout,
                         chosen,
                         learning_rate.map_or(1.0, |rate| rate / tree.weight),
                     );
@@ -127,7 +128,7 @@ impl Grower {
 
         let unexamined: Vec<Vec<usize>> = round.trees.iter().map(OpenTree::unexamined).collect();
         let examine = |tree: &OpenTree, leaves: &[usize]| {
-            Work::Examine(leaves.iter().map(|&leaf| tree.nodes[leaf].path).collect())
+            Work::Examine(leaves.iter().map(|&leaf| tree.nodes[leaf].place(&plan)).collect())
         };
         let findings = self.consult(shard, round, runs_ahead, &unexamined, examine)?;
         for ((tree, leaves), findings) in round.trees.iter_mut().zip(unexamined).zip(findings) {
@@ -170,7 +171,9 @@ impl Grower {
         let split = |tree: &OpenTree, leaves: &[usize]| {
             let nodes = leaves.iter().map(|&leaf| &tree.nodes[leaf]);
             Work::Split(
-                nodes.filter_map(|node| Some((node.path, node.candidate()?.clone()))).collect(),
+                nodes
+                    .filter_map(|node| Some((node.place(&plan), node.candidate()?.clone())))
+                    .collect(),
             )
         };
         let findings = self.consult(shard, round, runs_ahead, &unsplit, split)?;

@@ -7,6 +7,26 @@ choice! {
         SquaredError = "squared_error",
         /// Log loss, for classes and labels.
         LogLoss = "log_loss",
+        /// Absolute error: the median.
+        AbsoluteError = "absolute_error",
+        /// Squared error near the target and absolute error beyond `huber_delta`.
+        Huber = "huber",
+        /// The pinball loss at each level of `quantile`.
+        Quantile = "quantile",
+        /// Poisson deviance, for counts and rates.
+        Poisson = "poisson",
+        /// Gamma deviance, for positive amounts.
+        Gamma = "gamma",
+        /// Tweedie deviance, for amounts that are often zero.
+        Tweedie = "tweedie",
+        /// Log loss against targets anywhere from 0 to 1.
+        CrossEntropy = "cross_entropy",
+        /// Cox's proportional hazards, for survival times.
+        Cox = "cox",
+        /// LambdaMART, which raises NDCG.
+        LambdaMart = "lambdamart",
+        /// A logistic loss on misordered pairs.
+        Pairwise = "pairwise",
     }
 }
 

@@ -14,6 +14,10 @@ pub(super) const POSITIVE: Range = (Bound::Excluded(0.0), Bound::Unbounded);
 pub(super) const NOT_NEGATIVE: Range = (Bound::Included(0.0), Bound::Unbounded);
 pub(super) const SHARE: Range = (Bound::Excluded(0.0), Bound::Included(1.0));
 
+pub(super) const fn between(low: i32, high: i32) -> Range {
+    (Bound::Excluded(low as f64), Bound::Excluded(high as f64))
+}
+
 pub(super) const fn within(low: i32, high: i32) -> Range {
     (Bound::Included(low as f64), Bound::Included(high as f64))
 }
@@ -48,6 +52,15 @@ impl Declaration {
             Kind::Text => return "text".into(),
             Kind::Choice(words) => return format!("one of {}", words.join(", ")),
             Kind::Columns => return "a list of column names or positions".into(),
+            Kind::ColumnGroups => return "a list of lists of column names or positions".into(),
+            Kind::Words => return "a name or a list of names".into(),
+            Kind::Quantiles => {
+                return "a number between 0 and 1, or an ascending list of them".into();
+            }
+            Kind::Directions => return "1, -1 or 0 for each of some columns".into(),
+            Kind::ClassWeights => {
+                return "balanced, or a factor of at least 0 for each of some classes".into();
+            }
             Kind::Integer => "a whole number",
             Kind::Float => "a number",
         };
@@ -55,6 +68,9 @@ impl Declaration {
             (Bound::Included(low), Bound::Included(high)) => format!("{noun} from {low} to {high}"),
             (Bound::Excluded(low), Bound::Included(high)) => {
                 format!("{noun} above {low} and at most {high}")
+            }
+            (Bound::Excluded(low), Bound::Excluded(high)) => {
+                format!("{noun} between {low} and {high}")
             }
             (Bound::Included(low), _) => format!("{noun} of at least {low}"),
             (Bound::Excluded(low), _) => format!("{noun} above {low}"),
@@ -100,7 +116,7 @@ impl Params {
 
     /// Checks each parameter that is set against its range.
     pub fn validate(&self) -> Result<()> {
-        self.values().try_for_each(|(name, value)| Self::declaration(name)?.check(&value))
+        self.values().try_for_each(|(name, value)| Self::default().set(name, &value))
     }
 }
 
@@ -128,7 +144,8 @@ macro_rules! parameters {
             pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
                 let declaration = Self::declaration(name)?;
                 $(if name == stringify!($name) {
-                    let typed = <$type>::from_value(value).ok_or_else(|| declaration.refusal(value))?;
+                    let typed = <$type>::from_value(value).filter(Parameter::is_sound);
+                    let typed = typed.ok_or_else(|| declaration.refusal(value))?;
                     declaration.check(&typed.to_value())?;
                     self.$name = Some(typed);
                 })*

@@ -2,12 +2,14 @@
 //! signatures all come from this list.
 
 mod choices;
+mod compound;
 mod declaration;
 mod value;
 
 pub use choices::{GrowPolicy, Multiclass, Objective, Pruning};
+pub use compound::{ClassWeights, Directions, Quantiles};
 pub use declaration::Declaration;
-use declaration::{ANY, NOT_NEGATIVE, POSITIVE, SHARE, parameters, within};
+use declaration::{ANY, NOT_NEGATIVE, POSITIVE, SHARE, between, parameters, within};
 use sapwood_core::Result;
 use sapwood_core::threads::Threads;
 use value::Parameter;
@@ -22,8 +24,21 @@ parameters! {
     n_estimators: u32, within(1, 1_000_000);
     /// The weight of each new tree.
     learning_rate: f64 = 0.1, POSITIVE;
-    /// The loss. Unset, it is squared error for regression and log loss for classes.
+    /// The loss. Unset, it is squared error for regression, log loss for classes and LambdaMART
+    /// for ranking.
     objective: Objective, ANY;
+    /// The level of the quantile loss (0.5 if unset), or several levels that never cross.
+    quantile: Quantiles, ANY;
+    /// Where the Huber loss turns linear, in the target's units. Unset, it is the targets' median
+    /// distance from their median.
+    huber_delta: f64, POSITIVE;
+    /// The power of the Tweedie loss: near 1 it is Poisson's, near 2 gamma's.
+    tweedie_variance_power: f64 = 1.5, between(1, 2);
+    /// Multiplies the weights of each class's training rows.
+    class_weight: ClassWeights, ANY;
+    /// The metrics measured after each round, such as `auc` or `ndcg@5`. The last drives early
+    /// stopping. Unset, it is the loss's own.
+    eval_metric: Vec<String>, ANY;
     /// The order in which nodes are split. Unset with `max_leaves` set, it is leafwise.
     grow_policy: GrowPolicy = GrowPolicy::Depthwise, ANY;
     /// The most layers in a tree. Unset with `max_leaves` set, only the leaves are limited.
@@ -54,6 +69,11 @@ parameters! {
     colsample_bynode: f64 = 1.0, SHARE;
     /// The most distinct features that the whole model may use.
     max_features_used: u32, POSITIVE;
+    /// Number columns that may only raise (1) or only lower (-1) the prediction.
+    monotone_constraints: Directions, ANY;
+    /// Groups of columns. A branch uses the columns of one group only; those in no group form
+    /// one more.
+    interaction_constraints: Vec<Vec<ColumnRef>>, ANY;
     /// Number columns to treat as categories.
     categorical_features: Vec<ColumnRef>, ANY;
     /// Stop after this many rounds without a better validation score, and keep the best round.

@@ -47,6 +47,15 @@ pub enum ColumnRef {
     Position(usize),
 }
 
+impl fmt::Display for ColumnRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(name) => write!(formatter, "column {name:?}"),
+            Self::Position(position) => write!(formatter, "the column at position {position}"),
+        }
+    }
+}
+
 /// The shape of a parameter's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -62,6 +71,17 @@ pub enum Kind {
     Choice(&'static [&'static str]),
     /// A [`Value::List`] of column names or positions.
     Columns,
+    /// A [`Value::List`] of such lists.
+    ColumnGroups,
+    /// A [`Value::List`] of texts.
+    Words,
+    /// A number, or a [`Value::List`] of ascending ones; as text, joined by commas.
+    Quantiles,
+    /// A [`Value::Map`] from columns to 1, -1 or 0, a list of `column=sign` texts, or a list with
+    /// a sign for each column.
+    Directions,
+    /// `balanced`, a [`Value::Map`] from labels to factors, or a list of `label=factor` texts.
+    ClassWeights,
 }
 
 /// A type that a parameter can have.
@@ -69,6 +89,11 @@ pub(super) trait Parameter: Sized {
     const KIND: Kind;
     fn from_value(value: &Value) -> Option<Self>;
     fn to_value(&self) -> Value;
+
+    /// Whether the parts of a compound value fit together.
+    fn is_sound(&self) -> bool {
+        true
+    }
 }
 
 impl Parameter for bool {
@@ -138,30 +163,6 @@ impl Parameter for String {
 
     fn to_value(&self) -> Value {
         Value::Text(self.clone())
-    }
-}
-
-impl Parameter for Vec<ColumnRef> {
-    const KIND: Kind = Kind::Columns;
-
-    fn from_value(value: &Value) -> Option<Self> {
-        let column = |value: &Value| match value {
-            Value::Text(name) => Some(ColumnRef::Name(name.clone())),
-            Value::Integer(position) => usize::try_from(*position).ok().map(ColumnRef::Position),
-            _ => None,
-        };
-        match value {
-            Value::List(items) => items.iter().map(column).collect(),
-            single => Some(vec![column(single)?]),
-        }
-    }
-
-    fn to_value(&self) -> Value {
-        let value = |column: &ColumnRef| match column {
-            ColumnRef::Name(name) => Value::Text(name.clone()),
-            ColumnRef::Position(position) => Value::Integer(*position as i64),
-        };
-        Value::List(self.iter().map(value).collect())
     }
 }
 

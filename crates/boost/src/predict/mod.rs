@@ -5,12 +5,14 @@ mod program;
 mod sliced;
 mod walk;
 
+use std::borrow::Cow;
+
 use fearless_simd::dispatch;
 use inputs::Reader;
 use ndarray::Array2;
 use program::{FlatTree, Program};
 use sapwood_core::simd::{self, Level};
-use sapwood_core::{Error, Features, Link, Result, threads};
+use sapwood_core::{Error, Features, LabelRole, Link, Result, threads};
 use sliced::{BLOCK_ROWS, MAX_CODE_BITS, Slicer};
 use walk::Walker;
 
@@ -79,6 +81,44 @@ impl Predictor {
                 finish(scores);
             },
         )
+    }
+
+    /// The same with `offsets` added to the raw scores: no column, one, or one for each output.
+    pub fn predict_offset(
+        &self,
+        features: &Features<'_>,
+        offsets: &[Cow<'_, [f64]>],
+        output: Output,
+    ) -> Result<Array2<f64>> {
+        let (rows, outputs) = (features.rows(), self.bias.len());
+        if offsets.is_empty() {
+            return self.predict(features, output);
+        }
+        if ![1, outputs].contains(&offsets.len()) || offsets.iter().any(|it| it.len() != rows) {
+            return Err(Error::Data(format!(
+                "the offset must have {rows} rows, and 1 or {outputs} columns"
+            )));
+        }
+        let mut predictions = self.predict(features, Output::Raw)?;
+        let scores = predictions.as_slice_mut().expect("predictions are in standard layout");
+        for (row, scores) in scores.chunks_exact_mut(outputs).enumerate() {
+            for (score, (column, offsets)) in
+                scores.iter_mut().zip(offsets.iter().enumerate().cycle())
+            {
+                if !offsets[row].is_finite() {
+                    let problem = format!("is {}, but must be a finite number", offsets[row]);
+                    return Err(Error::Label {
+                        role: LabelRole::Offset(column),
+                        validation_set: None,
+                        row,
+                        problem,
+                    });
+                }
+                *score += offsets[row];
+            }
+        }
+        self.apply_link(scores, output);
+        Ok(predictions)
     }
 
     /// The leaf of each row in each tree, as a position in [`Tree::nodes`](crate::Tree::nodes):
@@ -153,6 +193,10 @@ impl Predictor {
                 scores.iter_mut().zip(biases.iter().cycle()).for_each(|(it, bias)| *it += bias)
             }
         }
+        self.apply_link(scores, output);
+    }
+
+    fn apply_link(&self, scores: &mut [f64], output: Output) {
         if output == Output::Linked {
             dispatch!(self.level, _ => self.link.apply_to_rows(scores, self.bias.len()));
         }

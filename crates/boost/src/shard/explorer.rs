@@ -8,6 +8,7 @@ use sapwood_core::{Cancel, threads};
 use super::rows::{Divider, RowSet};
 use super::state::BlockState;
 use crate::bins::Binned;
+use crate::constraints::{Bounds, Place};
 use crate::histogram::{Histogram, Piece, Summer, Sums, TASK_ADDITIONS};
 use crate::plan::Plan;
 use crate::protocol::{Finding, Path, Work};
@@ -48,23 +49,24 @@ pub(super) struct Explorer<'a> {
 impl Explorer<'_> {
     pub fn run(&self, work: Work) -> Vec<Finding> {
         match work {
-            Work::Examine(paths) => {
+            Work::Examine(places) => {
                 let leaves: Vec<_> =
-                    paths.into_iter().map(|path| (path, self.take(path))).collect();
-                let worthwhile = self.is_worth_sharing(leaves.iter().map(|(_, leaf)| leaf));
+                    places.into_iter().map(|it| (self.take(it.path), it)).collect();
+                let worthwhile = self.is_worth_sharing(leaves.iter().map(|(leaf, _)| leaf));
                 if self.plan.is_oblivious() {
                     return self.examine_layer(worthwhile, leaves);
                 }
-                threads::map_if(worthwhile, leaves, |(path, mut leaf)| {
+                threads::map_if(worthwhile, leaves, |(mut leaf, place)| {
                     let sums = self.ensure_summed(&mut leaf).1.clone();
-                    self.examine(path, leaf, &sums)
+                    self.examine(&place, leaf, &sums)
                 })
             }
             Work::Split(orders) => {
-                let taken = |(path, candidate)| (path, self.take(path), candidate);
+                let taken =
+                    |(place, candidate): (Place, _)| (self.take(place.path), place, candidate);
                 let orders: Vec<_> = orders.into_iter().map(taken).collect();
-                let worthwhile = self.is_worth_sharing(orders.iter().map(|(_, leaf, _)| leaf));
-                let split = |(path, leaf, candidate)| self.split(path, leaf, &candidate);
+                let worthwhile = self.is_worth_sharing(orders.iter().map(|(leaf, ..)| leaf));
+                let split = |(leaf, place, candidate)| self.split(&place, leaf, &candidate);
                 threads::map_if(worthwhile, orders, split).into_iter().flatten().collect()
             }
         }
@@ -102,9 +104,15 @@ impl Explorer<'_> {
         })
     }
 
-    fn finding(&self, sums: &[i64], examined: bool, candidate: Option<Candidate>) -> Finding {
+    fn finding(
+        &self,
+        sums: &[i64],
+        bounds: &Bounds,
+        examined: bool,
+        candidate: Option<Candidate>,
+    ) -> Finding {
         let scorer = self.searcher.scorer;
-        let (rows, step) = (scorer.scale.rows(sums), scorer.step(sums));
+        let (rows, step) = (scorer.scale.rows(sums), scorer.step(sums, bounds));
         Finding { rows, step, examined, candidate, children: None }
     }
 
@@ -114,19 +122,20 @@ impl Explorer<'_> {
     }
 
     /// Searches a leaf, which has its histogram if it can be split.
-    fn examine(&self, path: Path, mut leaf: Leaf, sums: &[i64]) -> Finding {
+    fn examine(&self, place: &Place, mut leaf: Leaf, sums: &[i64]) -> Finding {
+        let (path, bounds) = (place.path, &place.step_bounds());
         let layer = if self.plan.refreshes_each_layer() { self.layer } else { path.depth() };
         let summed = leaf.summed.as_ref().filter(|_| self.can_split(path, sums));
         let candidate = summed.and_then(|(histogram, sums)| {
-            let features = self.features.of_node(layer, path.0);
-            self.searcher.search(&[Summed { histogram, sums }], &features).pop()
+            let features = self.features.of_node(layer, place, &self.plan.constraints);
+            self.searcher.search(&[Summed { histogram, sums, bounds }], &features).pop()
         });
         let candidate =
             candidate.filter(|it| it.gain.is_some_and(|gain| self.plan.admits(gain, 1)));
-        let mut finding = self.finding(sums, true, candidate);
+        let mut finding = self.finding(sums, bounds, true, candidate);
         match &finding.candidate {
             Some(candidate) if self.runs_ahead && !self.cancel.is_requested() => {
-                finding.children = Some(Box::new(self.split(path, leaf, candidate)));
+                finding.children = Some(Box::new(self.split(place, leaf, candidate)));
             }
             Some(_) => self.put(path, leaf),
             None => {
@@ -138,25 +147,32 @@ impl Explorer<'_> {
     }
 
     /// Finds the one test of an oblivious tree's next layer.
-    fn examine_layer(&self, worthwhile: bool, mut leaves: Vec<(Path, Leaf)>) -> Vec<Finding> {
-        let nodes = threads::map_if(worthwhile, &mut leaves, |(_, leaf)| {
-            let (histogram, sums) = self.ensure_summed(leaf);
-            Summed { histogram, sums }
-        });
-        let mut candidates = self.searcher.search(&nodes, &self.features.of_node(self.layer, 0));
+    fn examine_layer(&self, worthwhile: bool, leaves: Vec<(Leaf, Place)>) -> Vec<Finding> {
+        let (mut leaves, places): (Vec<Leaf>, Vec<Place>) = leaves.into_iter().unzip();
+        let Some(first) = places.first() else { return Vec::new() };
+        let bounds: Vec<_> = places.iter().map(Place::step_bounds).collect();
+        let nodes =
+            threads::map_if(worthwhile, leaves.iter_mut().zip(&bounds), |(leaf, bounds)| {
+                let (histogram, sums) = self.ensure_summed(leaf);
+                Summed { histogram, sums, bounds }
+            });
+        let features = self.features.of_node(self.layer, first, &self.plan.constraints);
+        let mut candidates = self.searcher.search(&nodes, &features);
         let gains = candidates.iter().filter_map(|candidate| candidate.gain);
         if !self.plan.admits(gains.clone().sum(), gains.count()) {
             candidates.clear();
         }
         let mut candidates = candidates.into_iter();
-        let findings =
-            nodes.iter().map(|node| self.finding(node.sums, true, candidates.next())).collect();
-        leaves.into_iter().for_each(|(path, leaf)| self.put(path, leaf));
+        let findings = nodes
+            .iter()
+            .map(|node| self.finding(node.sums, node.bounds, true, candidates.next()))
+            .collect();
+        places.iter().zip(leaves).for_each(|(place, leaf)| self.put(place.path, leaf));
         findings
     }
 
-    fn split(&self, path: Path, leaf: Leaf, candidate: &Candidate) -> [Finding; 2] {
-        let (paths, sums) = (path.children(), &candidate.children);
+    fn split(&self, place: &Place, leaf: Leaf, candidate: &Candidate) -> [Finding; 2] {
+        let (paths, sums) = (place.path.children(), &candidate.children);
         let rows = sums.each_ref().map(|sums| self.summer.scale.rows(sums) as usize);
         let smaller = usize::from(rows[0] > rows[1]);
         let Leaf { rows: members, riders, credited, summed } = leaf;
@@ -177,15 +193,23 @@ impl Explorer<'_> {
             children[1 - smaller].summed = parent.map(|rest| (rest, sums[1 - smaller].clone()));
         }
 
+        let bounds = place.step_bounds();
+        if self.plan.refreshes_each_layer() || self.plan.is_oblivious() {
+            paths.into_iter().zip(children).for_each(|(path, leaf)| self.put(path, leaf));
+            return sums.each_ref().map(|sums| self.finding(sums, &bounds, false, None));
+        }
+        let [left, right] = sums.each_ref().map(|sums| self.searcher.scorer.step(sums, &bounds));
+        let places = self.plan.constraints.children(
+            &self.binned.layout,
+            place,
+            &candidate.test,
+            [&left, &right],
+        );
         let report = |side: usize, mut leaf: Leaf| {
-            if self.plan.refreshes_each_layer() || self.plan.is_oblivious() {
-                self.put(paths[side], leaf);
-                return self.finding(&sums[side], false, None);
-            }
             if wanted[side] {
                 self.ensure_summed(&mut leaf);
             }
-            self.examine(paths[side], leaf, &sums[side])
+            self.examine(&places[side], leaf, &sums[side])
         };
         let layers_below = self.plan.params.max_depth() - paths[0].depth();
         let effort = self.summer.additions(rows[smaller]) * layers_below as usize;

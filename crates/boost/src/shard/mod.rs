@@ -1,6 +1,7 @@
 //! The shard that holds all its rows in memory and works on them with threads.
 
 mod explorer;
+mod residuals;
 pub(crate) mod rows;
 mod scores;
 pub(crate) mod state;
@@ -9,13 +10,13 @@ use std::sync::{Arc, PoisonError};
 
 use explorer::{Explorer, Leaf, Leaves, pieces};
 use rows::{Divider, RowSet};
-use sapwood_core::loss::Curvature;
+use sapwood_core::loss::{Curvature, JointLoss, Loss};
 use sapwood_core::random::Purpose;
 use sapwood_core::simd::{self, Level};
-use sapwood_core::{Cancel, Result, threads};
+use sapwood_core::{Cancel, Link, Result, threads};
 use state::{BlockState, Refresh};
 
-use crate::bins::Binned;
+use crate::bins::{Binned, Block};
 use crate::dataset::Dataset;
 use crate::histogram::{Extent, GroupSelection, Pools, Scale, Shape, Summer, select};
 use crate::plan::Plan;
@@ -31,6 +32,10 @@ pub(crate) struct MemoryShard {
     training: RowSet,
     /// Held-out training rows and validation rows.
     held: RowSet,
+    /// A few thousand of the training rows, for a loss that looks at its residuals.
+    sample: RowSet,
+    /// A loss that takes its derivatives at once, with all the training table's rows.
+    joint: Option<(JointLoss, RowSet)>,
     /// The training table's rows of positive weight, which bound every sum.
     live_rows: usize,
     bias: Vec<f64>,
@@ -51,17 +56,34 @@ impl MemoryShard {
         cancel: &Cancel,
     ) -> Self {
         let (binned, weights) = (&dataset.binned, dataset.weights.as_deref());
-        let labels = &dataset.problem.training.labels;
+        let (problem, level) = (dataset.problem, simd::level());
         let is_live = |row: usize| weights.is_none_or(|weights| weights[row] > 0.0);
         let is_held_out = |row: usize| held_out.get(row).is_some_and(|&held| held);
+        let in_table = |block: &Block| block.validation_set.is_none();
+        let training =
+            RowSet::of(binned, |block, row| in_table(block) && is_live(row) && !is_held_out(row));
+        let sample = plan.loss.settling_quantile(0).map(|_| {
+            let share = residuals::SAMPLE_ROWS as f64 / training.len() as f64;
+            let divider =
+                Divider::by_chance(level, binned, plan.key(Purpose::ResidualSample, 0), share);
+            let [sample, _] = training.clone().divide(&divider, false);
+            sample
+        });
+        let (custom, labels) = (problem.custom_loss.as_ref(), &problem.training.labels);
+        let joint = JointLoss::new(&plan.loss, custom, labels, |row| !is_held_out(row));
         Self {
-            level: simd::level(),
-            states: threads::map(&binned.blocks, |it| {
-                BlockState::new(it, plan.outputs, labels, weights)
+            level,
+            states: threads::map(&binned.blocks, |block| {
+                BlockState::new(
+                    block,
+                    plan.outputs,
+                    &problem.set(block.validation_set).labels,
+                    weights,
+                )
             }),
-            training: RowSet::of(binned, |block, row| {
-                block.validation_set.is_none() && is_live(row) && !is_held_out(row)
-            }),
+            training,
+            sample: sample.unwrap_or_default(),
+            joint: joint.map(|joint| (joint, RowSet::of(binned, |block, _| in_table(block)))),
             held: RowSet::of(binned, |block, row| {
                 block.validation_set.is_some() || is_held_out(row)
             }),
@@ -97,7 +119,12 @@ impl MemoryShard {
 
     /// Takes every row's derivatives, and returns the scorer of each tree of this `shape`.
     fn refresh(&mut self, shape: Shape) -> Result<Vec<Scorer>> {
-        let refresh = Refresh { level: self.level, plan: &self.plan, shape, bias: &self.bias };
+        let derive = |(joint, rows): &(JointLoss, RowSet)| {
+            joint.derivatives(self.read(rows, None, Link::Identity).view())
+        };
+        let (given, spreads) = (self.joint.as_ref().map(derive).transpose()?, &self.spreads());
+        let (level, plan, bias) = (self.level, &*self.plan, &self.bias);
+        let refresh = Refresh { level, plan, shape, bias, spreads, given: given.as_ref() };
         let mut extents = vec![Extent::default(); refresh.lanes()];
         for part in threads::map(&mut self.states, |state| state.refresh(&refresh)) {
             extents.iter_mut().zip(part).for_each(|(extent, part)| extent.merge(part));
@@ -107,7 +134,7 @@ impl MemoryShard {
         }
         let scorer = |extents: &[Extent]| {
             let scale = Scale::new(extents, self.live_rows);
-            Scorer::new(shape, scale, self.plan.unit, Penalties::new(&self.plan.params))
+            Scorer::new(shape, scale, self.plan.unit, Penalties::new(&self.plan))
         };
         Ok(extents.chunks(shape.lanes()).map(scorer).collect())
     }
@@ -132,6 +159,18 @@ impl MemoryShard {
 
     fn totals(&mut self) -> Result<Vec<[f64; 2]>> {
         self.scorers.clear();
+        // A loss with straight stretches starts at its quantile, where all but Huber's also end.
+        let has_moved =
+            matches!(self.plan.loss, Loss::Huber(_)) && self.bias.iter().any(|&it| it != 0.0);
+        let jump = |output| {
+            Some([-self.residual_quantile(output, self.plan.loss.settling_quantile(output)?), 1.0])
+        };
+        if !has_moved
+            && !self.plan.is_custom
+            && let Some(jumps) = (0..self.plan.outputs).map(jump).collect()
+        {
+            return Ok(jumps);
+        }
         let scorers = self.refresh(Shape::new(1, Curvature::Bias))?;
         let nothing = select(&self.binned.layout, |_| false);
         let pieces = pieces(&self.binned, &self.states, &self.training);
@@ -167,7 +206,12 @@ impl MemoryShard {
                     binned: &self.binned,
                     states: &self.states,
                     summer: self.summer(tree, scorer, &orders.features.selection),
-                    searcher: Searcher { level: self.level, layout: &self.binned.layout, scorer },
+                    searcher: Searcher {
+                        level: self.level,
+                        layout: &self.binned.layout,
+                        scorer,
+                        constraints: &self.plan.constraints,
+                    },
                     features: &orders.features,
                     leaves: &self.trees[tree],
                     batch: batch.as_ref(),

@@ -4,12 +4,11 @@ use std::sync::PoisonError;
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayView2, s};
-use sapwood_core::threads;
-use sapwood_core::tile::TILE_ROWS;
+use sapwood_core::{Link, threads};
 
 use super::MemoryShard;
 use super::explorer::Leaf;
-use super::rows::{Divider, Segment};
+use super::rows::{Divider, RowSet, Segment};
 use crate::protocol::{Path, Replayed, ReplayedNode};
 use crate::split::Values;
 
@@ -27,10 +26,19 @@ impl MemoryShard {
 
     /// The predictions, as rows by outputs, for a validation set or else for the held-out rows.
     pub fn predictions(&self, validation_set: Option<usize>) -> Array2<f64> {
-        let (outputs, link) = (self.plan.outputs, self.plan.loss.link());
-        let segments = self.held.segments().iter();
+        self.read(&self.held, validation_set, self.plan.loss.link())
+    }
+
+    /// The scores after `link`, as rows by outputs, of those `rows` that are in one data set.
+    pub(super) fn read(
+        &self,
+        rows: &RowSet,
+        validation_set: Option<usize>,
+        link: Link,
+    ) -> Array2<f64> {
+        let outputs = self.plan.outputs;
         let of_set = |it: &&Segment| self.binned.blocks[it.block].validation_set == validation_set;
-        let segments: Vec<&Segment> = segments.filter(of_set).collect();
+        let segments: Vec<&Segment> = rows.segments().iter().filter(of_set).collect();
         let rows: usize = segments.iter().map(|segment| segment.rows.len()).sum();
         let mut predictions = vec![0.0; rows * outputs];
         let mut rest = predictions.as_mut_slice();
@@ -38,22 +46,12 @@ impl MemoryShard {
             (segment, rest.split_off_mut(..segment.rows.len() * outputs).unwrap_or_default())
         });
         threads::map(parts, |(segment, predictions)| {
-            let scores = &self.states[segment.block].scores;
-            let mut tiles = vec![[0.0; TILE_ROWS]; outputs];
-            let runs =
-                segment.rows.chunks(TILE_ROWS).zip(predictions.chunks_mut(TILE_ROWS * outputs));
-            for (rows, predictions) in runs {
-                let columns = scores.chunks_exact(scores.len() / outputs).zip(&self.bias);
-                for (tile, (scores, bias)) in tiles.iter_mut().zip(columns) {
-                    tile.iter_mut()
-                        .zip(rows)
-                        .for_each(|(to, &row)| *to = scores[usize::from(row)] + bias);
-                }
-                dispatch!(self.level, _ => link.apply(&mut tiles));
-                for (row, predictions) in predictions.chunks_exact_mut(outputs).enumerate() {
-                    predictions.iter_mut().zip(&tiles).for_each(|(to, tile)| *to = tile[row]);
-                }
+            for (output, &bias) in self.bias.iter().enumerate() {
+                let raw = self.states[segment.block].raw(output, bias);
+                let rows = predictions.chunks_exact_mut(outputs).zip(&segment.rows);
+                rows.for_each(|(to, &row)| to[output] = raw(row.into()));
             }
+            dispatch!(self.level, _ => link.apply_to_rows(predictions, outputs));
         });
         Array2::from_shape_vec((rows, outputs), predictions).expect("every row has every output")
     }

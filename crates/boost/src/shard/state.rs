@@ -1,8 +1,12 @@
 //! What changes for a block's rows during training: their scores and their derivatives.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 use sapwood_core::Labels;
+use sapwood_core::loss::Derivatives;
 use sapwood_core::simd::Level;
 use sapwood_core::tile::{self, TILE_ROWS, Tile};
 
@@ -12,9 +16,13 @@ use crate::plan::Plan;
 
 #[derive(Debug)]
 pub(crate) struct BlockState {
+    /// The first row's position in its data set.
+    first_row: usize,
     rows: usize,
     /// By output, then row. The bias is left out, so that every score stays on the grid.
     pub scores: Vec<f64>,
+    /// By column, then row. One column serves every output.
+    offsets: Vec<f64>,
     /// By target column, then row. Validation rows have none.
     targets: Vec<f64>,
     weights: Option<Vec<f64>>,
@@ -29,6 +37,9 @@ pub(crate) struct Refresh<'a> {
     pub plan: &'a Plan,
     pub shape: Shape,
     pub bias: &'a [f64],
+    pub spreads: &'a [f64],
+    /// The derivatives of all training rows, for a loss that takes them at once.
+    pub given: Option<&'a Derivatives>,
 }
 
 impl Refresh<'_> {
@@ -39,28 +50,54 @@ impl Refresh<'_> {
 }
 
 impl BlockState {
-    /// `labels` and `weights` are the training rows'.
+    /// `labels` are those of the block's data set, and `weights` the training rows' rescaled ones.
     pub fn new(
         block: &Block,
         outputs: usize,
         labels: &Labels<'_>,
         weights: Option<&[f64]>,
     ) -> Self {
-        let rows = if block.validation_set.is_none() { block.rows.clone() } else { 0..0 };
-        let mut targets = Vec::with_capacity(rows.len() * labels.targets.len());
-        for column in &labels.targets {
-            // A row without weight may hold any target, and NaN times zero is not zero.
-            let target =
-                |row| if weights.is_none_or(|it| it[row] > 0.0) { column[row] } else { 1.0 };
-            targets.extend(rows.clone().map(target));
-        }
+        let copy = |columns: &[Cow<'_, [f64]>], rows: &Range<usize>| {
+            let mut copied = Vec::with_capacity(rows.len() * columns.len());
+            for column in columns {
+                // A row without weight may hold anything, and NaN times zero is not zero.
+                copied.extend(
+                    rows.clone()
+                        .map(|row| if labels.weight(row) > 0.0 { column[row] } else { 1.0 }),
+                );
+            }
+            copied
+        };
+        let training_rows = if block.validation_set.is_none() { block.rows.clone() } else { 0..0 };
         Self {
+            first_row: block.rows.start,
             rows: block.rows.len(),
             scores: vec![0.0; block.rows.len() * outputs],
-            targets,
-            weights: weights.map(|weights| weights[rows].to_vec()),
+            offsets: copy(&labels.offsets, &block.rows),
+            targets: copy(&labels.targets, &training_rows),
+            weights: weights.map(|weights| weights[training_rows].to_vec()),
             derivatives: Vec::new(),
         }
+    }
+
+    /// One output's column of values that have one for each output, or one for all.
+    #[inline(always)]
+    fn column<'v>(&self, values: &'v [f64], output: usize) -> &'v [f64] {
+        if values.len() > self.rows { &values[output * self.rows..][..self.rows] } else { values }
+    }
+
+    /// The raw scores of one output, as a function of the row.
+    #[inline(always)]
+    pub fn raw(&self, output: usize, bias: f64) -> impl Fn(usize) -> f64 {
+        let (scores, offsets) =
+            (self.column(&self.scores, output), self.column(&self.offsets, output));
+        move |row| offsets.get(row).map_or(scores[row] + bias, |offset| scores[row] + bias + offset)
+    }
+
+    /// A training row's target less its score, and its weight.
+    pub fn residual(&self, output: usize, bias: f64, row: usize) -> (f64, f64) {
+        let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        (self.column(&self.targets, output)[row] - self.raw(output, bias)(row), weight)
     }
 
     /// Adds one value an output, from `first_output` on, to the scores of `rows`.
@@ -74,14 +111,12 @@ impl BlockState {
 
     /// Loads each output's raw scores for the tile that starts at row `start`.
     #[inline(always)]
-    pub fn load_scores(&self, bias: &[f64], start: usize, tiles: &mut [Tile]) {
-        for ((tile, scores), bias) in
-            tiles.iter_mut().zip(self.scores.chunks_exact(self.rows)).zip(bias)
-        {
-            tile::load(tile, scores, start);
-            for score in tile {
-                *score += bias;
-            }
+    fn load_scores(&self, bias: &[f64], start: usize, tiles: &mut [Tile]) {
+        for (output, (tile, &bias)) in tiles.iter_mut().zip(bias).enumerate() {
+            let scores = &self.column(&self.scores, output)[start..];
+            tile.iter_mut().zip(scores).for_each(|(raw, score)| *raw = score + bias);
+            let offsets = self.column(&self.offsets, output).get(start..).unwrap_or_default();
+            tile.iter_mut().zip(offsets).for_each(|(raw, offset)| *raw += offset);
         }
     }
 
@@ -103,7 +138,7 @@ fn differentiate<S: Simd>(
     refresh: &Refresh<'_>,
     extents: &mut [Extent],
 ) {
-    let Refresh { plan, shape, bias, .. } = *refresh;
+    let Refresh { plan, shape, bias, spreads, given, .. } = *refresh;
     let (rows, outputs) = (state.rows, plan.outputs);
     let tiles = |count: usize| vec![[0.0; TILE_ROWS]; count];
     let (mut gradients, mut hessians) = (tiles(outputs), tiles(shape.curvature.entries(outputs)));
@@ -112,14 +147,31 @@ fn differentiate<S: Simd>(
     let mut stored = [[0.0; TILE_ROWS]; BROAD];
     for start in (0..rows).step_by(TILE_ROWS) {
         let length = TILE_ROWS.min(rows - start);
-        state.load_scores(bias, start, &mut gradients);
-        for (tile, column) in targets.iter_mut().zip(state.targets.chunks_exact(rows)) {
-            tile::load(tile, column, start);
+        if let Some(given) = given {
+            let first = state.first_row + start;
+            for (tiles, values) in
+                [(&mut gradients, &given.gradients), (&mut hessians, &given.hessians)]
+            {
+                for (tile, column) in tiles.iter_mut().zip(values.columns()) {
+                    (0..length).for_each(|row| tile[row] = column[first + row]);
+                }
+            }
+        } else {
+            state.load_scores(bias, start, &mut gradients);
+            for (tile, column) in targets.iter_mut().zip(state.targets.chunks_exact(rows)) {
+                tile::load(tile, column, start);
+            }
+            plan.loss.differentiate(
+                shape.curvature,
+                spreads,
+                &targets,
+                &mut gradients,
+                &mut hessians,
+            );
         }
         if let Some(column) = &state.weights {
             tile::load(&mut weights, column, start);
         }
-        plan.loss.differentiate(shape.curvature, &targets, &mut gradients, &mut hessians);
 
         let planes = state.derivatives.chunks_exact_mut(rows * shape.plane_lanes);
         for (plane, derivatives) in planes.enumerate() {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use sapwood_core::random::{Key, Purpose};
 
 use crate::bins::Layout;
+use crate::constraints::{Constraints, Place};
 use crate::histogram::{GroupSelection, select};
 use crate::params::MAX_DEPTH;
 use crate::plan::Plan;
@@ -64,15 +65,27 @@ impl TreeFeatures {
         Self::new(&self.layout, kept.copied().collect(), self.draws)
     }
 
-    /// The features that the node at `path` may use in a layer, ascending.
-    pub fn of_node(&self, layer: u32, path: u64) -> Cow<'_, [usize]> {
+    /// The features that a node may use in a layer, ascending.
+    pub fn of_node(
+        &self,
+        layer: u32,
+        place: &Place,
+        constraints: &Constraints,
+    ) -> Cow<'_, [usize]> {
         let [(layer_share, layer_key), (node_share, node_key)] = self.draws;
         let of_layer = self.by_layer.get(layer as usize).map_or(&self.features, |cached| {
             let key = layer_key.with(layer.into());
             cached
                 .get_or_init(|| sample(&self.layout, &self.features, layer_share, key).into_owned())
         });
-        sample(&self.layout, of_layer, node_share, node_key.with(layer.into()).with(path))
+        let key = node_key.with(layer.into()).with(place.path.0);
+        if !place.restricts_features() {
+            return sample(&self.layout, of_layer, node_share, key);
+        }
+        let is_allowed =
+            |feature: &usize| constraints.allows(place, self.layout.features[*feature].source);
+        let allowed: Vec<usize> = of_layer.iter().copied().filter(is_allowed).collect();
+        Cow::Owned(sample(&self.layout, &allowed, node_share, key).into_owned())
     }
 }
 

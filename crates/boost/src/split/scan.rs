@@ -7,6 +7,7 @@ use sapwood_core::math::ROUNDER;
 use sapwood_core::simd::Level;
 
 use super::scorer::Scorer;
+use crate::constraints::Bounds;
 use crate::histogram::{BROAD, NARROW, Sums};
 
 /// Cuts scored at once. Cells may be read, and scores written, up to the next multiple.
@@ -32,6 +33,12 @@ impl<'a> Cells<'a> {
     pub fn sums(&self, planes: usize, cell: usize) -> Sums {
         (0..planes).flat_map(|plane| self.cell(plane, cell)).copied().collect()
     }
+
+    /// The running sum in one cell, without the first cell's rows if they go right.
+    pub fn left(&self, planes: usize, cell: usize, first_goes_right: bool) -> Sums {
+        let left = self.sums(planes, cell);
+        if first_goes_right { difference(&left, &self.sums(planes, 0)) } else { left }
+    }
 }
 
 /// The cuts of one node on one feature. Cut `i` sends the running sum in cell `i` left.
@@ -43,13 +50,15 @@ pub(crate) struct Cuts<'a> {
     pub first_goes_right: bool,
     /// The node's sums.
     pub total: &'a [i64],
+    /// The bounds on either child's step.
+    pub bounds: &'a Bounds,
+    /// The sign, or 0, that the right child's step less the left's must not run against.
+    pub direction: i8,
 }
 
 impl Cuts<'_> {
-    /// The sums that one cut sends left.
-    pub fn left(&self, planes: usize, cut: usize) -> Sums {
-        let left = self.cells.sums(planes, cut);
-        if self.first_goes_right { difference(&left, &self.cells.sums(planes, 0)) } else { left }
+    fn is_constrained(&self) -> bool {
+        self.direction != 0 || !self.bounds.is_empty()
     }
 }
 
@@ -60,10 +69,10 @@ pub(super) fn difference(whole: &[i64], part: &[i64]) -> Sums {
 /// Writes the summed score of both children for each cut, and returns the largest. A cut that
 /// leaves a child too small scores minus infinity.
 pub(crate) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
-    if scorer.shape.curvature == Curvature::Full {
-        scan_plainly(scorer, cuts, scores)
-    } else if scorer.shape.plane_lanes == NARROW {
+    if scorer.shape.plane_lanes == NARROW {
         dispatch!(level, simd => scan_scalar(simd, scorer, cuts, scores))
+    } else if scorer.shape.curvature == Curvature::Full || cuts.is_constrained() {
+        scan_plainly(scorer, cuts, scores)
     } else {
         dispatch!(level, simd => scan_diagonal(simd, scorer, cuts, scores))
     }
@@ -73,13 +82,11 @@ pub(crate) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut 
 pub(crate) fn scan_plainly(scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
     let mut previous = (0, f64::NEG_INFINITY);
     for (cut, score) in scores[..cuts.count].iter_mut().enumerate() {
-        let left = cuts.left(scorer.shape.planes, cut);
+        let left = cuts.cells.left(scorer.shape.planes, cut, cuts.first_goes_right);
         if scorer.scale.rows(&left) != previous.0 {
             let right = difference(cuts.total, &left);
-            let fits = scorer.fills(&left, 1) && scorer.fills(&right, 1);
-            let score =
-                if fits { scorer.score(&left) + scorer.score(&right) } else { f64::NEG_INFINITY };
-            previous = (scorer.scale.rows(&left), score);
+            let score = scorer.score_children([&left, &right], cuts.bounds, cuts.direction);
+            previous = (scorer.scale.rows(&left), score.unwrap_or(f64::NEG_INFINITY));
         }
         *score = previous.1;
     }
@@ -111,6 +118,30 @@ fn both_scores<S: Simd>(
         / (left * right)
 }
 
+/// The same for steps held within one output's bounds, or minus infinity where they run against
+/// the direction.
+#[inline(always)]
+fn constrained_scores<S: Simd>(
+    scorer: &Scorer,
+    cuts: &Cuts<'_>,
+    left: [f64x8<S>; 2],
+    total: [f64x8<S>; 2],
+) -> f64x8<S> {
+    let (l1, l2) = (scorer.penalties.l1, scorer.penalties.l2);
+    let [low, high] = *cuts.bounds.first().unwrap_or(&[f64::NEG_INFINITY, f64::INFINITY]);
+    let zero = f64x8::splat(left[0].simd, 0.0);
+    let (mut score, mut steps) = (zero, [zero; 2]);
+    for (step, [gradient, hessian]) in
+        steps.iter_mut().zip([left, [total[0] - left[0], total[1] - left[1]]])
+    {
+        let shrunk = (gradient.abs() - l1).max(0.0).copysign(gradient);
+        *step = (-shrunk / (hessian + l2)).max(low).min(high);
+        score -= *step * (gradient * 2.0 + (hessian + l2) * *step) + step.abs() * (2.0 * l1);
+    }
+    let obeys = ((steps[1] - steps[0]) * f64::from(cuts.direction)).simd_ge(0.0);
+    obeys.select(score, zero + f64::NEG_INFINITY)
+}
+
 #[simd]
 fn scan_scalar<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
     let floats = |value: f64| f64x8::splat(simd, value);
@@ -123,6 +154,7 @@ fn scan_scalar<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut 
         (scorer.penalties.min_weight, i64::from(scorer.penalties.min_rows));
     let max_rows = i64::from(scorer.scale.rows(cuts.total)) - min_rows;
 
+    let is_constrained = cuts.is_constrained();
     let padded = cuts.count.next_multiple_of(SCAN_WIDTH);
     let cells = cuts.cells.lanes[..padded * NARROW].as_chunks::<BROAD>().0.as_chunks::<2>().0;
     let mut positions = i64x8::from_fn(simd, |lane| lane as i64);
@@ -139,7 +171,12 @@ fn scan_scalar<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut 
             & rows.simd_gt(min_rows - 1)
             & rows.simd_lt(max_rows + 1)
             & positions.simd_lt(cuts.count as i64);
-        let score = fits.select(both_scores(scorer, left, total), floats(f64::NEG_INFINITY));
+        let score = if is_constrained {
+            constrained_scores(scorer, cuts, left, total)
+        } else {
+            both_scores(scorer, left, total)
+        };
+        let score = fits.select(score, floats(f64::NEG_INFINITY));
         score.store_array(scores);
         best = best.max(score);
         positions += SCAN_WIDTH as i64;

@@ -3,8 +3,9 @@
 use sapwood_core::loss::Curvature;
 use smallvec::SmallVec;
 
-use crate::Params;
+use crate::constraints::Bounds;
 use crate::histogram::{NARROW, Scale, Shape};
+use crate::plan::Plan;
 
 /// One number for each output of a tree.
 pub(crate) type Values = SmallVec<[f64; 1]>;
@@ -16,15 +17,17 @@ pub(crate) struct Penalties {
     pub l2: f64,
     pub min_weight: f64,
     pub min_rows: u32,
+    pub max_step: f64,
 }
 
 impl Penalties {
-    pub fn new(params: &Params) -> Self {
+    pub fn new(Plan { params, loss, .. }: &Plan) -> Self {
         Self {
             l1: params.reg_alpha(),
             l2: params.reg_lambda(),
             min_weight: params.min_child_weight(),
             min_rows: params.min_child_samples().max(1),
+            max_step: loss.max_step(),
         }
     }
 }
@@ -75,31 +78,52 @@ impl Scorer {
             && self.weight(sums) >= self.penalties.min_weight * f64::from(leaves)
     }
 
-    /// The Newton step, or zeros for a node that is too light.
-    pub fn step(&self, sums: &[i64]) -> Values {
+    /// The Newton step within `bounds`. A node that is too light stays as near zero as they allow.
+    pub fn step(&self, sums: &[i64], bounds: &Bounds) -> Values {
         let mut values = smallvec::smallvec![0.0; self.shape.outputs];
         if self.weight(sums) >= self.penalties.min_weight {
-            self.solve(sums, &mut values);
+            self.solve(sums, bounds, &mut values);
         }
+        let longest = self.penalties.max_step;
+        values.iter_mut().for_each(|value| *value = value.clamp(-longest, longest));
+        values.iter_mut().zip(bounds).for_each(|(it, [low, high])| *it = it.max(*low).min(*high));
         values
     }
 
-    /// Twice the drop in the regularised loss that the Newton step promises.
-    pub fn score(&self, sums: &[i64]) -> f64 {
+    /// Twice the drop in the regularised loss that the Newton step within `bounds` promises.
+    pub fn score(&self, sums: &[i64], bounds: &Bounds) -> f64 {
         let mut values: SmallVec<[f64; 32]> = smallvec::smallvec![0.0; self.shape.outputs];
-        self.solve(sums, &mut values)
+        self.solve(sums, bounds, &mut values)
     }
 
-    fn solve(&self, sums: &[i64], values: &mut [f64]) -> f64 {
+    /// The summed score of two children, unless one is too small or their steps run against
+    /// `direction`.
+    pub fn score_children(
+        &self,
+        [left, right]: [&[i64]; 2],
+        bounds: &Bounds,
+        direction: i8,
+    ) -> Option<f64> {
+        let obeys = || {
+            let (left, right) = (self.step(left, bounds), self.step(right, bounds));
+            left.iter().zip(right).all(|(left, right)| f64::from(direction) * (right - left) >= 0.0)
+        };
+        (self.fills(left, 1) && self.fills(right, 1) && (direction == 0 || obeys()))
+            .then(|| self.score(left, bounds) + self.score(right, bounds))
+    }
+
+    fn solve(&self, sums: &[i64], bounds: &Bounds, values: &mut [f64]) -> f64 {
         if self.shape.curvature == Curvature::Full {
             return self.solve_coupled(sums, values);
         }
+        let Penalties { l1, l2, .. } = self.penalties;
         let mut score = 0.0;
         for (output, value) in values.iter_mut().enumerate() {
             let [gradient, hessian] = self.derivatives(sums, output);
-            let shrunk = (gradient.abs() - self.penalties.l1).max(0.0).copysign(gradient);
-            *value = -shrunk / (hessian + self.penalties.l2);
-            score -= shrunk * *value;
+            let [low, high] = bounds.get(output).unwrap_or(&[f64::NEG_INFINITY, f64::INFINITY]);
+            let shrunk = (gradient.abs() - l1).max(0.0).copysign(gradient);
+            *value = (-shrunk / (hessian + l2)).max(*low).min(*high);
+            score -= *value * (2.0 * gradient + (hessian + l2) * *value) + 2.0 * l1 * value.abs();
         }
         score
     }

@@ -9,6 +9,7 @@ use super::categories::running_sums;
 use super::scan::{Cells, Cuts, SCAN_WIDTH, difference, scan};
 use super::scorer::Scorer;
 use crate::bins::{BinnedFeature, Layout, Left, MISSING_BIN, Scheme, Storage, Test};
+use crate::constraints::{Bounds, Constraints};
 use crate::histogram::{Histogram, Sums, TASK_ADDITIONS};
 
 /// A gain below this share of the children's score is rounding noise.
@@ -19,6 +20,8 @@ const NOISE: f64 = 1e-12;
 pub(crate) struct Summed<'a> {
     pub histogram: &'a Histogram,
     pub sums: &'a [i64],
+    /// The bounds on its step and its children's.
+    pub bounds: &'a Bounds,
 }
 
 /// The best split of a node.
@@ -37,6 +40,7 @@ pub(crate) struct Searcher<'a> {
     pub level: Level,
     pub layout: &'a Layout,
     pub scorer: &'a Scorer,
+    pub constraints: &'a Constraints,
 }
 
 /// The best test so far. Its merit is the children's score for one node, and the summed gain for
@@ -68,7 +72,8 @@ impl Searcher<'_> {
     /// A candidate for each of `nodes`, all with the test whose summed gain is largest, or none
     /// if no test fits. Ties go to the first of `features`, then to the lowest cut.
     pub fn search(&self, nodes: &[Summed<'_>], features: &[usize]) -> Vec<Candidate> {
-        let parents: Vec<f64> = nodes.iter().map(|node| self.scorer.score(node.sums)).collect();
+        let parents: Vec<f64> =
+            nodes.iter().map(|node| self.scorer.score(node.sums, node.bounds)).collect();
         let cells = self.layout.cells() * features.len() / self.layout.features.len().max(1);
         let work = cells * self.scorer.shape.lanes() * nodes.len();
         let parts = (work / TASK_ADDITIONS).clamp(1, 2 * threads::count());
@@ -150,6 +155,7 @@ impl Searcher<'_> {
             Order::Ascending { .. } => feature.scheme.bins(),
             Order::Levels(bins) => bins.len(),
         };
+        let direction = self.constraints.direction(feature.source);
         let mut scan_node = |node: &Summed<'_>, scores: &mut Vec<f64>| {
             let mut cells = self.cells(node, feature);
             if let Order::Levels(bins) = order {
@@ -157,7 +163,8 @@ impl Searcher<'_> {
             }
             let first_goes_right = matches!(order, Order::Ascending { missing_left: false });
             scores.resize(count.next_multiple_of(SCAN_WIDTH), f64::NEG_INFINITY);
-            let cuts = Cuts { cells, count, first_goes_right, total: node.sums };
+            let (total, bounds) = (node.sums, node.bounds);
+            let cuts = Cuts { cells, count, first_goes_right, total, bounds, direction };
             let best = scan(self.level, self.scorer, &cuts, scores);
             scores.truncate(count);
             best
@@ -190,11 +197,11 @@ impl Searcher<'_> {
         }
         let candidate = |((node, parent), left): ((&Summed<'_>, &f64), Sums)| {
             let right = difference(node.sums, &left);
-            let fits = scorer.fills(&left, 1) && scorer.fills(&right, 1);
-            let gain = fits.then(|| {
-                let score = scorer.score(&left) + scorer.score(&right);
-                if (score - parent).abs() > NOISE * score { score - parent } else { 0.0 }
-            });
+            let direction = self.constraints.direction_of(feature, &test);
+            let gain =
+                scorer.score_children([&left, &right], node.bounds, direction).map(|score| {
+                    if (score - parent).abs() > NOISE * score.abs() { score - parent } else { 0.0 }
+                });
             Candidate { test: test.clone(), gain, children: [left, right] }
         };
         nodes.iter().zip(parents).zip(lefts).map(candidate).collect()
@@ -203,11 +210,7 @@ impl Searcher<'_> {
     fn left_sums(&self, node: &Summed<'_>, feature: &BinnedFeature, test: &Test) -> Sums {
         let (cells, planes) = (self.cells(node, feature), self.scorer.shape.planes);
         match &test.left {
-            &Left::UpTo(bin) => {
-                let first_goes_right = !test.missing_left;
-                Cuts { cells, count: 0, first_goes_right, total: node.sums }
-                    .left(planes, bin.into())
-            }
+            &Left::UpTo(bin) => cells.left(planes, bin.into(), !test.missing_left),
             Left::Bins(bins) => {
                 let missing = test.missing_left.then_some(MISSING_BIN as u16);
                 let order: Vec<u16> = bins.iter().copied().chain(missing).collect();
@@ -227,13 +230,11 @@ fn test_at(feature: usize, order: Order<'_>, merits: &[f64], merit: f64) -> Test
             // Empty bins repeat the merit. Their middle is the best guess for rows to come.
             let gap = merits[first + 1..].iter().take_while(|&&it| it == merit).count();
             let last = merits.len() - 1;
-            let parts_missing_from_rest = first == MISSING_BIN || first + gap == last;
-            let (bin, missing_left) = if parts_missing_from_rest {
-                (last, false)
-            } else {
-                (first + gap / 2, missing_left)
-            };
-            Test { feature, left: Left::UpTo(bin as u16), missing_left }
+
+            // A cut that parts the missing values from the rest does so for any value to come.
+            let is_apart = first == MISSING_BIN || first + gap == last;
+            let bin = if is_apart { last } else { first + gap / 2 };
+            Test { feature, left: Left::UpTo(bin as u16), missing_left: missing_left && !is_apart }
         }
         Order::Levels(order) => {
             let mut bins = order[..=first].to_vec();

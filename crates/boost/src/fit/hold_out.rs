@@ -1,0 +1,60 @@
+//! Picks the training rows on which the number of rounds is found.
+
+use std::collections::HashMap;
+
+use sapwood_core::random::{Key, Purpose};
+use sapwood_core::{Labels, Task};
+
+const SHARE: f64 = 0.2;
+const MIN_ROWS: usize = 10;
+/// A class with fewer rows keeps them all for training.
+const MIN_CLASS_ROWS: usize = 5;
+
+/// Marks about a fifth of the rows, unless that would be too few.
+///
+/// They are the latest if rows have times, and else drawn from each class alike. A group is held
+/// out whole or not at all.
+pub(super) fn choose(task: Task, labels: &Labels<'_>, seed: u64) -> Option<Vec<bool>> {
+    let key = Key::new(seed, Purpose::HoldOut);
+    let mut latest: HashMap<u32, f64> = HashMap::new();
+    if let (Some(times), Some(groups)) = (&labels.times, &labels.groups) {
+        for row in labels.live_rows() {
+            let time = latest.entry(groups[row]).or_insert(times[row]);
+            *time = time.max(times[row]);
+        }
+    }
+    let urgency = |row: usize| match (&labels.times, &labels.groups) {
+        (Some(_), Some(groups)) => latest[&groups[row]],
+        (Some(times), None) => times[row],
+        (None, Some(groups)) => key.uniform(groups[row].into()),
+        (None, None) => key.uniform(row as u64),
+    };
+    let strata = match task {
+        Task::Classification { classes } if labels.times.is_none() && labels.groups.is_none() => {
+            classes
+        }
+        _ => 1,
+    };
+    let stratum = |row: usize| if strata > 1 { labels.targets[0][row] as usize } else { 0 };
+    let mut urgencies = vec![Vec::new(); strata];
+    labels.live_rows().for_each(|row| urgencies[stratum(row)].push(urgency(row)));
+    let bars: Vec<f64> = urgencies.into_iter().map(bar).collect();
+
+    let mut held_out = vec![false; labels.rows()];
+    labels.live_rows().for_each(|row| held_out[row] = urgency(row) > bars[stratum(row)]);
+    (held_out.iter().filter(|&&held| held).count() >= MIN_ROWS).then_some(held_out)
+}
+
+/// The value above which the rows are held out. Some row is always at or below it.
+fn bar(mut urgencies: Vec<f64>) -> f64 {
+    if urgencies.len() < MIN_CLASS_ROWS {
+        return f64::INFINITY;
+    }
+    let kept = urgencies.len() - (urgencies.len() as f64 * SHARE).round() as usize;
+    let (lower, &mut bar, higher) = urgencies.select_nth_unstable_by(kept - 1, f64::total_cmp);
+    if higher.iter().any(|&urgency| urgency > bar) {
+        return bar;
+    }
+    // The last group or moment is over a fifth of the rows by itself.
+    lower.iter().copied().filter(|&urgency| urgency < bar).reduce(f64::max).unwrap_or(bar)
+}

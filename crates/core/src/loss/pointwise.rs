@@ -1,0 +1,131 @@
+//! The derivatives of the losses that treat each row by itself, a tile of rows at a time.
+
+use super::{Curvature, Loss};
+use crate::Link;
+use crate::math::{exp, sigmoid};
+use crate::tile::{TILE_ROWS, Tile};
+
+impl Loss {
+    /// Replaces `scores`, one tile an output, with the gradients, and writes the `hessians`.
+    ///
+    /// A loss with straight stretches has no useful Hessian. It gets the slope of the line from
+    /// the row's gradient to zero at a point just past its target, so that a leaf far from its
+    /// rows steps right to them. "Just past" is the output's entry in `spreads`, a typical size
+    /// of its residuals. Both derivatives are then scaled so that a typical Hessian is 1.
+    #[inline(always)]
+    pub fn differentiate(
+        &self,
+        curvature: Curvature,
+        spreads: &[f64],
+        targets: &[Tile],
+        scores: &mut [Tile],
+        hessians: &mut [Tile],
+    ) {
+        let (diagonal, couplings) = hessians.split_at_mut(scores.len());
+        if *self == Self::Softmax {
+            return softmax(curvature, &targets[0], scores, diagonal, couplings);
+        }
+        let outputs = scores.iter_mut().zip(diagonal).zip(targets.iter().cycle());
+        for (output, ((scores, hessians), targets)) in outputs.enumerate() {
+            let rows = Rows { targets, scores, hessians };
+            match *self {
+                Self::SquaredError => rows.each(|f, y| (f - y, 1.0)),
+                Self::Logistic => rows.each(
+                    #[inline(always)]
+                    |f, y| {
+                        let p = sigmoid(f);
+                        (p - y, p * (1.0 - p))
+                    },
+                ),
+                Self::Absolute => rows.pinball(0.5, spreads[output]),
+                Self::Quantile(ref levels) => rows.pinball(levels[output], spreads[output]),
+                Self::Huber(delta) => rows.huber(delta, spreads[output]),
+                Self::Tweedie(power) => rows.tweedie(power, curvature),
+                Self::Softmax | Self::Cox | Self::LambdaMart | Self::Pairwise => {
+                    unreachable!("a joint loss has its derivatives from `JointLoss`")
+                }
+            }
+        }
+    }
+}
+
+struct Rows<'a> {
+    targets: &'a Tile,
+    scores: &'a mut Tile,
+    hessians: &'a mut Tile,
+}
+
+impl Rows<'_> {
+    /// Applies a function from (score, target) to (gradient, Hessian).
+    #[inline(always)]
+    fn each(self, derivatives: impl Fn(f64, f64) -> (f64, f64)) {
+        for row in 0..TILE_ROWS {
+            (self.scores[row], self.hessians[row]) =
+                derivatives(self.scores[row], self.targets[row]);
+        }
+    }
+
+    #[inline(always)]
+    fn pinball(self, level: f64, spread: f64) {
+        let (over, under) = (spread / level, spread / (1.0 - level));
+        self.each(|f, y| {
+            let size = if f > y { over } else { under };
+            let gradient = if f == y { 0.0 } else { size.copysign(f - y) };
+            (gradient, size / ((f - y).abs() + spread))
+        });
+    }
+
+    /// Meets the absolute loss as `delta` falls below the spread, and squared error above it.
+    #[inline(always)]
+    fn huber(self, delta: f64, spread: f64) {
+        let (factor, margin) = ((2.0 * spread / delta).max(1.0), (spread - delta).max(0.0));
+        self.each(|f, y| {
+            let distance = if (f - y).abs() > delta { (f - y).abs() } else { delta };
+            (factor * delta * (f - y) / distance, factor * delta / (distance + margin))
+        });
+    }
+
+    #[inline(always)]
+    fn tweedie(self, power: f64, curvature: Curvature) {
+        // The bias takes the expected Hessian, in which the target is its mean.
+        let observed = if curvature == Curvature::Bias { 0.0 } else { power - 1.0 };
+        self.each(
+            #[inline(always)]
+            |f, y| {
+                let (pull, push) = (y * exp((1.0 - power) * f), exp((2.0 - power) * f));
+                (push - pull, (1.0 - observed) * push + observed * pull)
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn softmax(
+    curvature: Curvature,
+    classes: &Tile,
+    probabilities: &mut [Tile],
+    diagonal: &mut [Tile],
+    couplings: &mut [Tile],
+) {
+    Link::Softmax.apply(probabilities);
+    let count = probabilities.len();
+    let pairs = (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second)));
+    for (coupling, (first, second)) in couplings.iter_mut().zip(pairs) {
+        for row in 0..TILE_ROWS {
+            coupling[row] = -probabilities[first][row] * probabilities[second][row];
+        }
+    }
+    // The Hessian is factor * p * (1 - own * p).
+    let (factor, own) = match curvature {
+        Curvature::Diagonal | Curvature::Full => (1.0, 1.0),
+        Curvature::PerOutput => (count as f64 / (count - 1) as f64, 1.0),
+        Curvature::Bias => (1.0, 0.0),
+    };
+    for (class, (probabilities, hessians)) in probabilities.iter_mut().zip(diagonal).enumerate() {
+        for row in 0..TILE_ROWS {
+            let p = probabilities[row];
+            hessians[row] = factor * p * (1.0 - own * p);
+            probabilities[row] = if classes[row] == class as f64 { p - 1.0 } else { p };
+        }
+    }
+}
