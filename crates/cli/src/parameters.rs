@@ -60,7 +60,12 @@ fn flag(declared: &Declaration) -> Arg {
         Kind::Bool => flag.value_name("true|false").num_args(0..=1).default_missing_value("true"),
         Kind::Integer => flag.value_name("N").allow_negative_numbers(true),
         Kind::Float => flag.value_name("X").allow_negative_numbers(true),
-        Kind::Text => flag.value_name("TEXT"),
+        Kind::Text
+        | Kind::Words
+        | Kind::Quantiles
+        | Kind::Directions
+        | Kind::ClassWeights
+        | Kind::ColumnGroups => flag.value_name("TEXT"),
         Kind::Choice(words) => flag.value_name("WORD").value_parser(words.to_vec()),
         Kind::Columns => flag.value_name("COLUMNS").action(ArgAction::Append),
     }

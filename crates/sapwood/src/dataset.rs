@@ -211,6 +211,7 @@ impl Resolved<'_> {
             let column = match *role {
                 LabelRole::Target(position) => self.targets.get(position),
                 LabelRole::Weight => self.weight.as_ref(),
+                LabelRole::Offset(_) | LabelRole::Time => None,
             };
             if let Some(column) = column {
                 return column.error(Some(*row), problem).into();

@@ -104,7 +104,8 @@ impl Model {
     }
 
     fn best(&self, curve: &Curve) -> Option<usize> {
-        let metrics = Metric::defaults(self.signature().engine_task());
+        let task = self.signature().engine_task();
+        let metrics = Metric::defaults(task, &self.params().loss(task).ok()?);
         let maximised = |metric: &Metric| metric.is_maximised() && metric.name() == curve.metric;
         let sign = if metrics.iter().any(maximised) { -1.0 } else { 1.0 };
         let loss = |round: &usize| sign * curve.values[*round];

@@ -156,7 +156,7 @@ impl<'a> Fit<'a> {
                 validation.push(signature.encode(set).map_err(in_set(position))?);
             }
             self.cancel.check()?;
-            let problem = Problem { task: signature.engine_task(), training, validation };
+            let problem = Problem { validation, ..Problem::new(signature.engine_task(), training) };
             let learnt = learn(&signature, &problem)?.map_err(|error| match error {
                 sapwood_core::Error::Label { validation_set: Some(position), .. } => {
                     in_set(position)(sets[position].locate(error))

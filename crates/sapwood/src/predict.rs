@@ -118,7 +118,11 @@ impl Model {
                 let value = metric.evaluate(linked.view(), &encoded.labels);
                 (metric, value)
             };
-            Ok(Metric::defaults(signature.engine_task()).into_iter().map(measure).collect())
+            let task = signature.engine_task();
+            Ok(Metric::defaults(task, &self.params().loss(task)?)
+                .into_iter()
+                .map(measure)
+                .collect())
         })
     }
 

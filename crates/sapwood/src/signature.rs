@@ -55,8 +55,11 @@ impl Task {
                 TargetKind::Classes { .. } => Self::Classification,
             },
             (None, _) => {
-                let labels =
-                    Labels { targets: numbers(data)?, weights: weights.map(Cow::Borrowed) };
+                let labels = Labels {
+                    targets: numbers(data)?,
+                    weights: weights.map(Cow::Borrowed),
+                    ..Labels::default()
+                };
                 let flags = labels.validate(data.table.rows(), sapwood_core::Task::MultiLabel);
                 if flags.is_ok() { Self::MultiLabel } else { Self::Regression }
             }
@@ -145,7 +148,11 @@ impl Signature {
         data: &'t Resolved<'_>,
         targets: Vec<Cow<'t, [f64]>>,
     ) -> Result<Labels<'t>> {
-        let labels = Labels { targets, weights: data.weights.as_deref().map(Cow::Borrowed) };
+        let labels = Labels {
+            targets,
+            weights: data.weights.as_deref().map(Cow::Borrowed),
+            ..Labels::default()
+        };
         labels
             .validate(data.table.rows(), self.engine_task())
             .map_err(|error| data.locate(error))?;
@@ -212,7 +219,7 @@ fn numbers<'t>(data: &Resolved<'t>) -> Result<Vec<Cow<'t, [f64]>>> {
 /// Bad weights would otherwise be reported as a lack of classes.
 fn check_weights(data: &Resolved<'_>) -> Result<()> {
     let Some(weights) = data.weights.as_deref() else { return Ok(()) };
-    let labels = Labels { targets: vec![weights.into()], weights: Some(weights.into()) };
+    let labels = Labels { weights: Some(weights.into()), ..Labels::new(weights) };
     labels
         .validate(weights.len(), sapwood_core::Task::Regression)
         .map_err(|error| data.locate(error))

@@ -199,6 +199,7 @@ impl CheckpointMessage {
             best_rounds: self.best_rounds,
             best_weights: self.best_weights,
             refit_rounds: self.refit_rounds,
+            calibration: None,
         };
         Ok((Identity { data_hash: self.data_hash, params: decode_params(self.params)? }, snapshot))
     }

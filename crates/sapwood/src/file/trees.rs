@@ -7,7 +7,8 @@ use sapwood_core::Link;
 
 use super::{Codes, Decoded, Fault};
 
-const LINKS: Codes<Link> = Codes(&[Link::Identity, Link::Logistic, Link::Softmax, Link::Log]);
+const LINKS: Codes<Link> =
+    Codes(&[Link::Identity, Link::Logistic, Link::Softmax, Link::Log, Link::Sorted]);
 
 /// A node's kind is in the low bits of its byte, and flags for missing values in the high ones.
 const LEAF: u8 = 0;
