@@ -1,5 +1,6 @@
 //! The prediction form of an ensemble.
 
+mod decisions;
 mod inputs;
 mod program;
 mod sliced;
@@ -7,6 +8,7 @@ mod walk;
 
 use std::borrow::Cow;
 
+pub(crate) use decisions::Decisions;
 use fearless_simd::dispatch;
 use inputs::Reader;
 use ndarray::Array2;

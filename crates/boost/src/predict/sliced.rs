@@ -10,7 +10,7 @@ use fearless_simd_macros::simd;
 use sapwood_core::Features;
 
 use super::inputs::Reader;
-use super::program::{FlatTree, Program};
+use super::program::{FlatTree, Gate, Program};
 use crate::aligned::{self, Line};
 
 pub(super) const BLOCK_ROWS: usize = 512;
@@ -94,6 +94,13 @@ impl<'a> Slicer<'a> {
             union.store_array(mask);
         }
         self.rows = rows.len();
+    }
+
+    /// The rows that a split sends left, whether or not they reach it.
+    pub fn left(&self, gate: &Gate) -> Mask {
+        let masks: &[Mask] = bytemuck::cast_slice(&self.masks);
+        let [first, second] = gate.masks.map(|mask| &masks[mask as usize]);
+        std::array::from_fn(|word| first[word] | second[word])
     }
 
     /// Finds each row's leaf in one tree, for [`Self::code_byte`].
