@@ -1,18 +1,204 @@
 //! `sapwood explain` and `sapwood tree`.
 
+use std::collections::HashSet;
 use std::io::Write;
+use std::path::PathBuf;
 
 use clap::Args;
+use sapwood::explain::{DependenceOptions, ExplainOptions, ImportanceOptions, Varied};
+use sapwood::ndarray::{Array1, ArrayView2, Axis, s};
+use sapwood::table::Scalar;
+use sapwood::{Dataset, Model, RawColumn, Table};
+use serde_json::json;
 
+use crate::evaluate::Scoring;
 use crate::failure::{Failure, Outcome};
+use crate::files::column_names;
+use crate::output::{Columns, Destination};
 
 #[derive(Args)]
-pub struct Explain {}
+#[command(
+    after_help = "Without a flag that asks for more, writes each row's base value and the Shapley \
+                  value of each column. They add up to the row's raw score."
+)]
+pub struct Explain {
+    /// Share each score out among the pairs of columns too
+    #[arg(long, group = "view")]
+    interactions: bool,
+    /// A column to add to the base values, or one for each output
+    #[arg(long, value_name = "COLUMNS", conflicts_with_all = ["dependence", "importance"])]
+    offset: Vec<String>,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    importance: Importance,
+    #[command(flatten)]
+    dependence: Dependence,
+    #[command(flatten)]
+    scoring: Scoring,
+}
 
-pub type PrintTree = Explain;
+#[derive(Args)]
+#[command(next_help_heading = "Permutation importance")]
+struct Importance {
+    /// Write how much a metric worsens when each column is shuffled
+    #[arg(long, group = "view", conflicts_with = "keep")]
+    importance: bool,
+    /// The metric, such as mae or auc; that of the model's loss unless given
+    #[arg(long, value_name = "NAME", requires = "importance")]
+    metric: Option<String>,
+    /// The shuffles of each column; 5 unless given
+    #[arg(long, value_name = "N", requires = "importance")]
+    repeats: Option<usize>,
+    /// The seed of the shuffles; 0 unless given
+    #[arg(long, value_name = "SEED", requires = "importance")]
+    random_state: Option<u64>,
+    /// The column of true values; the model's own target unless given
+    #[arg(short, long, value_name = "COLUMN", requires = "importance")]
+    target: Vec<String>,
+    /// A column of sample weights; the model's own unless given, if the table has it
+    #[arg(long, value_name = "COLUMN", requires = "importance")]
+    weight: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Partial dependence")]
+struct Dependence {
+    /// Write the mean prediction as one or two columns vary
+    #[arg(long, value_name = "COLUMNS", group = "view", conflicts_with = "keep")]
+    dependence: Vec<String>,
+    /// The most values of a column to try; 25 numbers or all levels unless given
+    #[arg(long, value_name = "N", requires = "dependence")]
+    points: Option<usize>,
+    /// Average the scores before the link
+    #[arg(long, requires = "dependence")]
+    raw: bool,
+}
 
 impl Explain {
-    pub fn run(self, _json: bool, _output: &mut (dyn Write + Send)) -> Outcome {
-        Err(Failure::Usage("explanations are not available yet".into()))
+    pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
+        let (model, table) = self.destination.load(&self.scoring)?;
+        let kept = self.destination.kept(&table)?;
+        let results = if self.importance.importance {
+            self.importance.columns(&model, &table)?
+        } else if self.dependence.dependence.is_empty() {
+            self.shapley_values(&model, &table)?
+        } else {
+            self.dependence.columns(&model, &table)?
+        };
+        let mut names = HashSet::new();
+        if let Some((name, _)) = results.iter().find(|(name, _)| !names.insert(name)) {
+            return Err(Failure::Failed(format!(
+                "two columns of the output would be named `{name}`"
+            )));
+        }
+        self.destination.write(kept, results, self.scoring.threads()?, json, output)
+    }
+
+    fn shapley_values(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+        let offset = (!self.offset.is_empty()).then(|| column_names(&self.offset, table).into());
+        let options = ExplainOptions { offset, ..ExplainOptions::default() };
+        let (outputs, count) = (model.output_names(), model.column_count());
+        let name = |column| model.column_name(column);
+        if !self.interactions {
+            let explained = model.explain(table, &options)?;
+            let mut columns = by_output("base", &outputs, explained.base_values.view());
+            for (column, values) in explained.values.axis_iter(Axis(1)).enumerate() {
+                columns.extend(by_output(&format!("shap_{}", name(column)), &outputs, values));
+            }
+            return Ok(columns);
+        }
+        let explained = model.explain_interactions(table, &options)?;
+        let mut columns = by_output("base", &outputs, explained.base_values.view());
+        for (first, second) in (0..count).flat_map(|it| (it..count).map(move |other| (it, other))) {
+            let halves = if first == second { 1.0 } else { 2.0 };
+            let values = &explained.values.slice(s![.., first, second, ..]) * halves;
+            let stem = format!("shap_{}:{}", name(first), name(second));
+            columns.extend(by_output(&stem, &outputs, values.view()));
+        }
+        Ok(columns)
+    }
+}
+
+impl Importance {
+    fn columns(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+        let usual = ImportanceOptions::default();
+        let options = ImportanceOptions {
+            metric: self.metric.clone(),
+            repeats: self.repeats.unwrap_or(usual.repeats),
+            random_state: self.random_state.unwrap_or(usual.random_state),
+            ..usual
+        };
+        let mut data = Dataset::new(table);
+        if !self.target.is_empty() {
+            data = data.target(column_names(&self.target, table));
+        }
+        let own_weight = model.weight().filter(|name| table.column(name).is_ok());
+        let data = self.weight.as_deref().or(own_weight).into_iter().fold(data, Dataset::weight);
+        let found = model.permutation_importance(&data, &options)?;
+        let means = found.importances.sum_axis(Axis(1)) / options.repeats as f64;
+        let mut order: Vec<usize> = (0..means.len()).collect();
+        order.sort_by(|&a, &b| means[b].total_cmp(&means[a]));
+        let names = order.iter().map(|&column| Scalar::Text(model.column_name(column).into()));
+        let sorted = |values: Array1<f64>| RawColumn::F64(values.select(Axis(0), &order).into());
+        let change = if found.metric.is_maximised() { "decrease" } else { "increase" };
+        Ok(vec![
+            ("column".into(), RawColumn::Scalars(names.collect())),
+            (format!("{}_{change}", found.metric.name()), sorted(means)),
+            ("standard_deviation".into(), sorted(found.importances.std_axis(Axis(1), 0.0))),
+            ("gain_share".into(), sorted(model.feature_importances().into())),
+        ])
+    }
+}
+
+impl Dependence {
+    fn columns(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+        let names = column_names(&self.dependence, table);
+        let varied: Vec<Varied<'_>> = names.iter().map(|name| name.as_str().into()).collect();
+        let options =
+            DependenceOptions { points: self.points, raw: self.raw, ..Default::default() };
+        let found = model.partial_dependence(table, &varied, &options)?;
+        let outputs = model.output_names();
+        let points = found.average.len() / outputs.len();
+        let (mut columns, mut run) = (Columns::new(), points);
+        for (name, grid) in names.into_iter().zip(&found.grids) {
+            run /= grid.len();
+            let value = |point: usize| grid[point / run % grid.len()].clone();
+            let values = (0..points).map(|point| value(point).map_or(Scalar::Missing, Into::into));
+            columns.push((name, RawColumn::Scalars(values.collect())));
+        }
+        let average = found.average.to_shape((points, outputs.len())).expect("the sizes agree");
+        let stem = if self.raw { "mean_raw" } else { "mean_prediction" };
+        columns.extend(by_output(stem, &outputs, average.view()));
+        Ok(columns)
+    }
+}
+
+fn by_output(stem: &str, outputs: &[String], values: ArrayView2<'_, f64>) -> Columns<'static> {
+    crate::predict::named(stem, outputs, &values.to_owned(), |it| RawColumn::F64(it.into()))
+}
+
+#[derive(Args)]
+pub struct PrintTree {
+    /// The model file
+    model: PathBuf,
+    /// The tree's position in the model, from 0
+    #[arg(default_value_t = 0)]
+    tree: usize,
+    /// Print a graph for Graphviz, as in `sapwood tree model.sapwood --graphviz | dot -Tsvg`
+    #[arg(long)]
+    graphviz: bool,
+}
+
+impl PrintTree {
+    pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
+        let model = Model::load(self.model)?;
+        let draw = if self.graphviz { Model::tree_graphviz } else { Model::tree_text };
+        let text = draw(&model, self.tree)?;
+        match json {
+            true => writeln!(output, "{:#}", json!({"tree": self.tree, "text": text}))?,
+            false => write!(output, "{text}")?,
+        }
+        Ok(())
     }
 }

@@ -79,7 +79,7 @@ impl Predict {
 }
 
 /// A matrix's columns, named `stem` if there is one, and `stem_output` otherwise.
-fn named<'a, T: Clone>(
+pub fn named<'a, T: Clone>(
     stem: &str,
     outputs: &[String],
     matrix: &Array2<T>,

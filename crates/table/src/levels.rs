@@ -10,7 +10,7 @@ use hashbrown::hash_table::Entry;
 use sapwood_core::MISSING_LEVEL;
 
 use crate::raw::Value;
-use crate::{Error, Result, text};
+use crate::{Error, Result, Scalar, text};
 
 /// One value of a category, or one class, in the type that it first came in.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +57,17 @@ impl Level {
 
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+impl From<Level> for Scalar<'_> {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Bool(truth) => Self::Bool(truth),
+            Level::Integer(number) => Self::Integer(number),
+            Level::Float(number) => Self::Float(number),
+            Level::Text(text) => Self::Text(text.into()),
+        }
     }
 }
 

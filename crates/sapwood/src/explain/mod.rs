@@ -1,1 +1,97 @@
 //! Why a model predicts what it does.
+//!
+//! | Question | Method |
+//! |---|---|
+//! | What did each column add to this row's score? | [`Model::explain`] |
+//! | And each pair of columns? | [`Model::explain_interactions`] |
+//! | Which columns matter? | [`Model::permutation_importance`], [`Model::feature_importances`] |
+//! | How does the prediction vary with a column? | [`Model::partial_dependence`] |
+//! | What does a tree ask? | [`Model::tree_text`], [`Model::tree_graphviz`] |
+//!
+//! ```
+//! use sapwood::explain::ExplainOptions;
+//! use sapwood::{Dataset, Fit, Table, ndarray::Array2};
+//!
+//! let x = Array2::from_shape_fn((200, 2), |(row, column)| (row * (column + 3) % 17) as f64);
+//! let (table, y) = (Table::from(x.view()), x.column(0).to_vec());
+//! let model = Fit::new(Dataset::new(&table).target(&y)).run()?;
+//!
+//! let explained = model.explain(&table, &ExplainOptions::default())?;
+//! let sum = explained.base_values[[7, 0]] + explained.values[[7, 0, 0]] + explained.values[[7, 1, 0]];
+//! assert!((sum - model.predict_raw(&table)?[[7, 0]]).abs() < 1e-9);
+//! # Ok::<(), sapwood::Error>(())
+//! ```
+
+mod cells;
+mod dependence;
+mod drawing;
+mod importance;
+mod shapley;
+
+use std::ops::Range;
+
+pub use cells::Cells;
+pub use dependence::{DependenceOptions, PartialDependence, Varied};
+pub use importance::{ImportanceOptions, PermutationImportance};
+use ndarray::Array2;
+use sapwood_table::{Kind, Level};
+pub use shapley::{ExplainOptions, Explanation};
+
+use crate::Model;
+
+impl Model {
+    /// A name for each raw score: its class, target or quantile.
+    pub fn output_names(&self) -> Vec<String> {
+        let outputs = self.ensemble().outputs();
+        let names: Vec<String> = match self.classes() {
+            [] => self.targets().into(),
+            [_, second] => vec![second.to_string()],
+            classes => classes.iter().map(Level::to_string).collect(),
+        };
+        match self.params().quantile.as_ref().map(|quantile| quantile.levels()) {
+            _ if names.len() == outputs => names,
+            Some(levels) if levels.len() == outputs => levels.iter().map(f64::to_string).collect(),
+            _ => (0..outputs).map(|output| output.to_string()).collect(),
+        }
+    }
+
+    /// Turns raw scores into predictions.
+    fn linked(&self, mut scores: Array2<f64>) -> Array2<f64> {
+        let outputs = scores.ncols();
+        let flat = scores.as_slice_mut().expect("scores are stored row by row");
+        self.ensemble().link.apply_to_rows(flat, outputs);
+        scores
+    }
+}
+
+/// Which of the engine's features make up each of the user's columns.
+struct Layout<'a> {
+    model: &'a Model,
+    /// For each dense column, the feature after its last.
+    ends: Vec<usize>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(model: &'a Model) -> Self {
+        Self { model, ends: model.signature().column_ends() }
+    }
+
+    fn dense_features(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    fn column_of(&self, feature: usize) -> usize {
+        self.ends.partition_point(|&end| end <= feature)
+            + feature.saturating_sub(self.dense_features())
+    }
+
+    fn features_of(&self, column: usize) -> Range<usize> {
+        let end = self.ends.get(column).copied();
+        let end = end.unwrap_or_else(|| self.dense_features() + column - self.ends.len() + 1);
+        end - self.kind(column).width()..end
+    }
+
+    fn kind(&self, column: usize) -> &'a Kind {
+        self.model.schema().fields.get(column).map_or(&Kind::Number, |field| &field.kind)
+    }
+}

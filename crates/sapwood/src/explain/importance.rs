@@ -1,0 +1,112 @@
+//! Permutation importance.
+
+use ndarray::Array2;
+use sapwood_boost::Output;
+use sapwood_boost::explain::{Substitution, feature_column, take_rows};
+use sapwood_core::metric::Metric;
+use sapwood_core::random::{Key, Purpose};
+use sapwood_core::{Cancel, Labels};
+
+use super::Layout;
+use crate::{Dataset, Error, Model, Result};
+
+/// How [`Model::permutation_importance`] shuffles and measures.
+#[derive(Clone, Debug)]
+pub struct ImportanceOptions {
+    /// A metric's name, such as `auc` or `ndcg@5`. The default is that of the model's loss.
+    pub metric: Option<String>,
+    /// The shuffles of each column, from 1 to 1,000. The default is 5.
+    pub repeats: usize,
+    /// Decides the shuffles.
+    pub random_state: u64,
+    /// Stops the work with [`Error::Cancelled`].
+    pub cancel: Cancel,
+}
+
+impl Default for ImportanceOptions {
+    fn default() -> Self {
+        Self { metric: None, repeats: 5, random_state: 0, cancel: Cancel::default() }
+    }
+}
+
+/// How much a metric worsens when each column is shuffled.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PermutationImportance {
+    /// What was measured.
+    pub metric: Metric,
+    /// Its value without any shuffle.
+    pub baseline: f64,
+    /// Columns by repeats. Positive means worse, whichever way the metric runs.
+    pub importances: Array2<f64>,
+}
+
+impl Model {
+    /// Shuffles each column in turn among the rows, which should be ones that training did not see.
+    pub fn permutation_importance(
+        &self,
+        data: &Dataset<'_>,
+        options: &ImportanceOptions,
+    ) -> Result<PermutationImportance> {
+        let repeats = options.repeats;
+        if !(1..=1000).contains(&repeats) {
+            return Err(Error::parameter("repeats", format!("must be 1 to 1000, not {repeats}")));
+        }
+        let metric = self.metric(options.metric.as_deref())?;
+        self.threads.install(|| {
+            let resolved = data.resolve(self.signature().usual_targets())?;
+            let encoded = self.signature().encode(&resolved)?;
+            let (features, labels) = (&encoded.features, &encoded.labels);
+            let scores = self.predictor().predict_offset(features, &labels.offsets, Output::Raw)?;
+            let measure = |scores| metric.evaluate(self.linked(scores).view(), labels);
+            let baseline = measure(scores.clone());
+            if !baseline.is_finite() {
+                return Err(Error::Data(format!("{} is undefined on these rows", metric.name())));
+            }
+            let sign = if metric.is_maximised() { -1.0 } else { 1.0 };
+            let mut used = vec![false; self.ensemble().features];
+            let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
+            splits.for_each(|split| used[split.feature as usize] = true);
+
+            let layout = Layout::new(self);
+            let mut importances = Array2::zeros((self.column_count(), repeats));
+            for (column, mut importances) in importances.outer_iter_mut().enumerate() {
+                let chosen: Vec<_> = layout.features_of(column).filter(|&it| used[it]).collect();
+                if chosen.is_empty() {
+                    continue;
+                }
+                let substitution = Substitution::new(self.ensemble(), features, &scores, &chosen)?;
+                let own: Vec<_> = chosen.iter().map(|&it| feature_column(features, it)).collect();
+                let key = Key::new(options.random_state, Purpose::Permutation).with(column as u64);
+                for (repeat, importance) in (0..).zip(&mut importances) {
+                    options.cancel.check()?;
+                    let order = shuffled(labels, key.with(repeat));
+                    let columns = own.iter().map(|values| take_rows(values, &order)).collect();
+                    *importance = sign * measure(substitution.scores(columns)?) - sign * baseline;
+                }
+            }
+            Ok(PermutationImportance { metric, baseline, importances })
+        })
+    }
+
+    fn metric(&self, name: Option<&str>) -> Result<Metric> {
+        let task = self.signature().engine_task();
+        let loss = self.params().loss(task)?;
+        let Some(name) = name else { return Ok(loss.metric()) };
+        Metric::parse(name, task, &loss).map_err(|error| match error {
+            sapwood_core::Error::Parameter { problem, .. } => Error::parameter("metric", problem),
+            other => other.into(),
+        })
+    }
+}
+
+/// The row whose value each row gets. Rows of weight 0 neither give nor get one.
+fn shuffled(labels: &Labels<'_>, key: Key) -> Vec<usize> {
+    let live: Vec<usize> = labels.live_rows().collect();
+    let mut order: Vec<usize> = (0..labels.rows()).collect();
+    for last in 1..live.len() {
+        let other = key.uniform(last as u64) * (last + 1) as f64;
+        order.swap(live[last], live[other as usize]);
+    }
+    order
+}
