@@ -129,3 +129,24 @@ fn partitioning_is_defined_at_its_edges() {
     empty.resume_partition(&features, &mut nodes).unwrap();
     assert_eq!(nodes, [0, 0]);
 }
+
+#[test]
+fn a_few_among_many_levels_are_found_at_either_end() {
+    let codes: Array1<u32> = (0..4000).map(|row| row % 200).collect();
+    let levels = || Column::Levels { codes: codes.clone().into(), levels: 200 };
+    for sign in [1.0, -1.0] {
+        let target: Vec<f64> = codes.iter().map(|code| sign * f64::from(code % 40 == 7)).collect();
+        assert!(distance(&predict(&stump(levels(), &target), levels()), &target) < 1e-5);
+    }
+}
+
+#[test]
+fn a_threshold_lies_midway_between_the_values_of_its_node() {
+    // The last two rows are parted from the others first, and have no value from 1 to 8.
+    let group = [vec![0.0; 10], vec![1.0; 2]].concat();
+    let values: Vec<f64> = (0..10).chain([0, 9]).map(f64::from).collect();
+    let target = [vec![0.0; 10], vec![10.0, 12.0]].concat();
+    let ensemble = train(&regression(&[group, values], &target), &format!("{STUMP} max_depth=2"));
+    let last = ensemble.trees[0].splits().last().unwrap();
+    assert_eq!((last.feature, &last.rule), (1, &Rule::AtMost(Threshold::Float(4.5))));
+}

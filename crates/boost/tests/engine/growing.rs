@@ -244,3 +244,36 @@ fn averaging_predicts_the_mean_of_the_last_models() {
         (predict("n_estimators=3") + predict("n_estimators=4") + predict("n_estimators=5")) / 3.0;
     assert!(distance(&predict("n_estimators=5 average_last_rounds=3"), &mean) < 1e-9);
 }
+
+#[test]
+fn the_last_feature_under_the_cap_goes_to_the_largest_gain() {
+    let bit = |bit: u32| (0..8).map(|row| f64::from(row >> bit & 1)).collect::<Vec<_>>();
+    let columns = [bit(2), bit(1), bit(0)];
+    // The root's left child gains a little from the second feature, its right much from the third.
+    let problem = regression(&columns, &[0.0, 0.0, 1.0, 1.0, 20.0, 25.0, 20.0, 25.0]);
+    let ensemble = train(&problem, &format!("{EXACT} max_features_used=2"));
+    assert_eq!(features_of(ensemble.trees[0].splits()), [0, 2].into());
+}
+
+#[test]
+fn a_tree_that_loses_its_feature_to_the_cap_takes_another() {
+    let columns = [vec![0.0, 0.0, 1.0, 1.0], vec![0.0, 1.0, 0.0, 1.0]];
+    let targets = vec![columns[0].clone(), vec![0.0, 5.0, 1.0, 6.0]];
+    let problem = problem(TARGETS.0, dense(&columns), targets);
+    let ensemble = train(&problem, &format!("{EXACT} max_features_used=1"));
+    assert_eq!((ensemble.trees.len(), features_used(&ensemble)), (2, 1));
+}
+
+#[test]
+fn each_class_draws_features_of_its_own() {
+    let ensemble = train(&on_grid(CLASSES, 300), "n_estimators=1 colsample_bytree=0.17");
+    assert!(features_used(&ensemble) > 1);
+}
+
+#[test]
+fn dropout_spares_trees_whose_thresholds_the_new_bins_lack() {
+    let problem = |seed| on_columns(REGRESSION, &[Draws::new(seed).many(200, Draws::signed)]);
+    let warm = sapwood_boost::Start::Warm(train(&problem(1), "n_estimators=1"));
+    let fitted = try_fit(&problem(2), "n_estimators=3 dropout=1", warm).unwrap();
+    assert_near(&weights_of(&fitted.ensemble), &[0.1, 0.05, 0.05]);
+}

@@ -148,3 +148,13 @@ fn an_open_tree_counts_only_layer_by_layer_and_at_the_callers_rate() {
         &[[1.0, 1.0, 1.0, 7.0], complete].concat(),
     );
 }
+
+#[test]
+fn each_layer_draws_a_new_batch() {
+    let mut trainer = trainer(&on_grid(REGRESSION, 8000), "examples_per_layer=2000");
+    let batches = [(); 3].map(|()| {
+        trainer.grow(None, None).unwrap();
+        trainer.ensemble().trees[0].nodes[0].cover
+    });
+    assert!(batches.iter().any(|&rows| rows != batches[0]), "{batches:?}");
+}
