@@ -43,10 +43,10 @@ impl Scripted {
     fn answer(&self, query: &Query) -> Answer {
         let Query::Grow { trees, .. } = query else { return Answer::Totals(self.totals.clone()) };
         Answer::Findings(vec![match &trees[0].work {
-            Work::Examine(paths) => paths.iter().map(|&path| self.finding(path, true)).collect(),
+            Work::Examine(places) => places.iter().map(|it| self.finding(it.path, true)).collect(),
             Work::Split(orders) => orders
                 .iter()
-                .flat_map(|it| it.0.children())
+                .flat_map(|it| it.0.path.children())
                 .map(|path| self.finding(path, false))
                 .collect(),
         }])
@@ -73,7 +73,7 @@ impl Shard for Scripted {
 fn grower(outputs: usize, settings: &str) -> Grower {
     let problem =
         problem(Task::Regression, dense(&[vec![0.0, 1.0]]), vec![vec![0.0, 1.0]; outputs]);
-    let plan = Arc::new(Plan::new(&problem, &params(settings)).unwrap());
+    let plan = Arc::new(Plan::new(&problem, &params(settings), |_, _| ()).unwrap());
     Grower::new(&plan, &binned(&problem, "").layout, 1)
 }
 

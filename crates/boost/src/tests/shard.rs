@@ -89,7 +89,7 @@ fn derivatives_match_the_formulas() {
     for (goal, strategy) in STRATEGIES {
         let problem = on_grid(goal, ROWS);
         let (plan, binned) =
-            (Plan::new(&problem, &params(strategy)).unwrap(), binned(&problem, ""));
+            (Plan::new(&problem, &params(strategy), |_, _| ()).unwrap(), binned(&problem, ""));
         let (labels, shape, outputs) = (&problem.training.labels, plan.shape, plan.outputs);
         let (weights, bias) =
             (draws.many(ROWS, Draws::uniform), draws.many(outputs, Draws::signed));
@@ -97,7 +97,14 @@ fn derivatives_match_the_formulas() {
         let refreshed = |level| {
             let mut state = BlockState::new(&binned.blocks[0], outputs, labels, Some(&weights));
             state.scores.clone_from(&scores);
-            let extents = state.refresh(&Refresh { level, plan: &plan, shape, bias: &bias });
+            let extents = state.refresh(&Refresh {
+                level,
+                plan: &plan,
+                shape,
+                bias: &bias,
+                spreads: &[],
+                given: None,
+            });
             (state.derivatives, extents)
         };
         let found = refreshed(simd::level());

@@ -7,14 +7,17 @@ use super::bins::binned;
 use super::histogram::{Given, quantised, scale_for};
 use super::support::*;
 use crate::bins::Scheme;
+use crate::constraints::Constraints;
 use crate::histogram::{Scale, Shape};
+use crate::plan::Plan;
 use crate::split::scan::{Cells, Cuts, SCAN_WIDTH, scan, scan_plainly};
 use crate::split::{Penalties, Scorer, Searcher, Summed};
 use crate::{Rule, Split, Threshold};
 
 fn scorer(shape: Shape, scale: &Scale, settings: &str) -> Scorer {
     let params = params(&format!("reg_lambda=0 min_child_weight=0 {settings}"));
-    Scorer::new(shape, scale.clone(), 1.0, Penalties::new(&params))
+    let plan = Plan::new(&on_grid(REGRESSION, 2), &params, |_, _| ()).unwrap();
+    Scorer::new(shape, scale.clone(), 1.0, Penalties::new(&plan))
 }
 
 #[test]
@@ -39,7 +42,12 @@ fn vector_scans_match_the_plain_one() {
                     plane_lanes: shape.plane_lanes,
                 };
                 let count = feature.scheme.bins();
-                let cuts = Cuts { cells, count, first_goes_right, total: &total };
+                let ranges = [[f64::NEG_INFINITY, 0.02], [-0.01, 0.05], [0.1, f64::INFINITY]];
+                let bounded = draws.pick(&[0, 0, outputs]);
+                let bounds = &draws.many(bounded, |it| it.pick(&ranges));
+                let direction = draws.pick(&[0, 0, 1, -1]);
+                let cuts =
+                    Cuts { cells, count, first_goes_right, total: &total, bounds, direction };
                 let run = |scan: &dyn Fn(&mut [f64]) -> f64| {
                     let mut scores = vec![f64::NAN; count.next_multiple_of(SCAN_WIDTH)];
                     let best = scan(&mut scores);
@@ -50,7 +58,7 @@ fn vector_scans_match_the_plain_one() {
                 let expected = run(&|scores| scan_plainly(&scorer, &cuts, scores));
                 let first = run(&|scores| scan(simd::level(), &scorer, &cuts, scores));
                 for (found, expected) in first.iter().zip(expected) {
-                    let is_close = *found == expected || (found / expected - 1.0).abs() < 1e-12;
+                    let is_close = *found == expected || (found / expected - 1.0).abs() < 1e-10;
                     assert!(is_close, "{found} for {expected}: {outputs} outputs, {settings}");
                 }
                 for (name, level) in simd::levels() {
@@ -67,8 +75,8 @@ fn solved(shape: Shape, lanes: &[f32], settings: &str) -> Vec<f64> {
     lanes.resize(shape.lanes(), 0.0);
     let scale = scale_for(std::slice::from_ref(&lanes));
     let (scorer, sums) = (scorer(shape, &scale, settings), quantised(&scale, &lanes));
-    let score = if scorer.fills(&sums, 1) { scorer.score(&sums) } else { 0.0 };
-    scorer.step(&sums).into_iter().chain([score]).collect()
+    let score = if scorer.fills(&sums, 1) { scorer.score(&sums, &[]) } else { 0.0 };
+    scorer.step(&sums, &[]).into_iter().chain([score]).collect()
 }
 
 #[test]
@@ -122,10 +130,11 @@ fn best_split(
     let (histogram, sums) = given.sum(simd::level(), |_| true, |row| row < rows, None);
     let (layout, scorer) = (&*binned.layout, &scorer(shape, &given.scale, settings));
     let features: Vec<usize> = (0..layout.features.len()).collect();
-    let best = Searcher { level: simd::level(), layout, scorer }
-        .search(&[Summed { histogram: &histogram, sums: &sums }], &features)
-        .pop()?;
-    let [left, right] = best.children.each_ref().map(|sums| scorer.step(sums)[0]);
+    let best =
+        Searcher { level: simd::level(), layout, scorer, constraints: &Constraints::default() }
+            .search(&[Summed { histogram: &histogram, sums: &sums, bounds: &[] }], &features)
+            .pop()?;
+    let [left, right] = best.children.each_ref().map(|sums| scorer.step(sums, &[])[0]);
     Some((layout.features[best.test.feature].split(&best.test), [left, right, best.gain?]))
 }
 

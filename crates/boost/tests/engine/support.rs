@@ -66,11 +66,19 @@ impl Draws {
     }
 }
 
+/// Commas make a list, and semicolons a list of lists.
+fn parsed(text: &str) -> Value {
+    match [';', ','].into_iter().find(|&mark| text.contains(mark)) {
+        Some(mark) => Value::List(text.split(mark).map(parsed).collect()),
+        None => text.parse().map_or_else(|_| Value::Text(text.into()), Value::Integer),
+    }
+}
+
 /// Parameters from `name=value` words; a later word wins.
 pub fn params(settings: &str) -> Params {
     let mut params = Params::default();
     for (name, value) in settings.split_whitespace().map(|word| word.split_once('=').unwrap()) {
-        params.set(name, &Value::Text(value.into())).unwrap();
+        params.set(name, &parsed(value)).unwrap();
     }
     params
 }
@@ -132,7 +140,7 @@ pub fn targets((task, count): Goal, columns: &[Vec<f64>]) -> Columns {
 pub fn problem(task: Task, features: Features<'static>, targets: Columns) -> Problem<'static> {
     let targets = targets.into_iter().map(Into::into).collect();
     let training = Data { features, labels: Labels { targets, ..Labels::default() } };
-    Problem { task, training, validation: Vec::new() }
+    Problem::new(task, training)
 }
 
 pub fn regression(columns: &[Vec<f64>], target: &[f64]) -> Problem<'static> {
