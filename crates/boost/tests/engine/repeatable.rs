@@ -8,10 +8,10 @@ use sapwood_core::{Cancel, Task, metric::Metric};
 
 use crate::support::*;
 
-const SAMPLING: &str = "subsample=0.7 colsample_bytree=0.8 colsample_bylevel=0.8 \
+pub const SAMPLING: &str = "subsample=0.7 colsample_bytree=0.8 colsample_bylevel=0.8 \
                         colsample_bynode=0.8 dropout=0.4 skip_dropout=0.2 random_state=5";
 
-const MODES: [&str; 12] = [
+pub const MODES: [&str; 12] = [
     "",
     "max_leaves=20 max_depth=9",
     "grow_policy=depthwise max_leaves=11",
@@ -92,7 +92,7 @@ fn the_validation_curve_is_that_of_the_returned_model() {
 }
 
 /// Resumes from the snapshot of every round, and returns the phases that those were in.
-fn assert_resumes(problem: &Problem<'_>, settings: &str) -> Vec<Phase> {
+pub fn assert_resumes(problem: &Problem<'_>, settings: &str) -> Vec<Phase> {
     let run = |start: Start| {
         let mut seen: Vec<(Phase, Snapshot)> = Vec::new();
         let fitted = fit(problem, &params(settings), start, &Cancel::default(), &mut |progress| {
@@ -100,7 +100,7 @@ fn assert_resumes(problem: &Problem<'_>, settings: &str) -> Vec<Phase> {
             ControlFlow::Continue(())
         });
         let fitted = fitted.unwrap();
-        ((fitted.ensemble, fitted.params, fitted.history), seen)
+        ((fitted.ensemble, fitted.params, fitted.history, fitted.calibration), seen)
     };
     let (expected, seen) = run(Start::Fresh);
     for (index, (phase, snapshot)) in seen.iter().enumerate() {

@@ -120,6 +120,8 @@ pub fn grid(rows: usize, seed: u64) -> Columns {
 /// Noisy targets that depend on every one of `columns`.
 pub fn targets((task, count): Goal, columns: &[Vec<f64>]) -> Columns {
     let (rows, mut draws) = (columns[0].len(), Draws::new(99));
+    // Other columns get other noise.
+    draws.0 = columns[0].iter().fold(draws.0, |key, value| key.with(value.to_bits()));
     let mut signal = |output: usize, row: usize| {
         let term = |(index, column): (usize, &Vec<f64>)| match column[row] {
             value if value.is_nan() => 0.7 - ((index + output) % 2) as f64,

@@ -158,3 +158,27 @@ fn add_pairs<S: Simd>(simd: S, ranked: &mut Ranked, discounts: Option<&[f32]>) -
     let pulls = 2.0 * f64::from(sum(all_pulls));
     if pulls > 1e-9 { (ln(1.0 + pulls) * std::f64::consts::LOG2_E / pulls) as f32 } else { 1.0 }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::{Key, Purpose};
+
+    #[test]
+    fn every_vector_level_gives_the_same_bits() {
+        let key = Key::new(1, Purpose::RowSample);
+        let discounts: Vec<f32> = (0..100).map(|rank| discount(rank) as f32).collect();
+        for (rows, discounts) in (1..80).flat_map(|it| [(it, None), (it, Some(&discounts[..]))]) {
+            let worth: Vec<f32> = (0..rows).map(|row| (key.bits(row) % 4) as f32).collect();
+            let run = |level| {
+                let mut ranked = Ranked::default();
+                ranked.load((0..rows).map(|row| 9.0 * key.with(rows).uniform(row)), &worth);
+                let factor = dispatch!(level, simd => add_pairs(simd, &mut ranked, discounts));
+                (factor, ranked.gradients, ranked.hessians)
+            };
+            for (name, level) in simd::levels() {
+                assert_eq!(run(level), run(simd::level()), "{name}, {rows} rows");
+            }
+        }
+    }
+}
