@@ -153,7 +153,7 @@ fn rows_that_take_no_part_are_as_good_as_absent() {
         (Loss::LambdaMart, queries(9000)),
         (Loss::Pairwise, queries(9000)),
     ];
-    let (scores, take_part) = (uniform(8, 9000, -3.0, 3.0), |row: usize| row % 4 > 0);
+    let (scores, take_part) = (uniform(8, 9000, -3.0, 3.0), |row: usize| !row.is_multiple_of(4));
     for (loss, labels) in cases {
         let found = Threads::Exactly(3).install(|| derivatives(&loss, &labels, &scores, take_part));
         let kept: Vec<f64> =
