@@ -11,9 +11,16 @@ from pathlib import Path
 from .engines import ENGINES
 from .options import Options
 from .report import environment
-from .suites import layers, memory, predict, shap, train
+from .suites import layers, losses, memory, predict, shap, train
 
-SUITES = {"train": train, "predict": predict, "memory": memory, "layers": layers, "shap": shap}
+SUITES = {
+    "train": train,
+    "predict": predict,
+    "memory": memory,
+    "layers": layers,
+    "losses": losses,
+    "shap": shap,
+}
 
 
 def command_line() -> ArgumentParser:

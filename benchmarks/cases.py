@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from . import datasets
 from .datasets import Dataset, MissingDataError
@@ -30,7 +31,10 @@ SPARSE = Case("sparse", datasets.sparse)
 SMS_SPAM = Case("sms_spam", datasets.sms_spam)
 
 
-def chosen(cases: Iterable[Case], options: Options) -> Iterator[tuple[Case, Dataset]]:
+C = TypeVar("C", bound=Case)
+
+
+def chosen(cases: Iterable[C], options: Options) -> Iterator[tuple[C, Dataset]]:
     """The cases that were asked for and whose data is at hand, loaded one at a time."""
     for case in cases:
         if options.cases and case.name not in options.cases:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_svmlight_file
+from sklearn.datasets import load_svmlight_file, load_svmlight_files
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from . import synthetic
@@ -31,10 +31,14 @@ class Dataset:
     y_test: np.ndarray
     classes: int | None
     """The number of classes, which are numbered from 0; `None` for regression."""
+    groups: np.ndarray | None = None
+    """For ranking, each row's query, ascending."""
+    groups_test: np.ndarray | None = None
 
     def head(self, rows: int) -> Self:
         """The same test rows, with only the first training rows."""
-        return replace(self, X=self.X[:rows], y=self.y[:rows])
+        groups = None if self.groups is None else self.groups[:rows]
+        return replace(self, X=self.X[:rows], y=self.y[:rows], groups=groups)
 
     def loss(self, predictions: np.ndarray) -> float:
         """The test RMSE of values, or the log loss of probabilities."""
@@ -93,6 +97,44 @@ def protein(options: Options) -> Dataset:
     return _shuffled(options, X, y, classes=None)
 
 
+def protein_shares(options: Options) -> Dataset:
+    """The protein target as a share of its largest value."""
+    X, y = _parquet(options, "protein", target="RMSD")
+    return _shuffled(options, X, y / y.max(), classes=None)
+
+
+def houses(options: Options) -> Dataset:
+    return _regression(options, "california_housing", "median_house_value")
+
+
+def bikes(options: Options) -> Dataset:
+    return _regression(options, "bike_sharing", "cnt")
+
+
+def visits(options: Options) -> Dataset:
+    return _regression(options, "rand_health_insurance", "mdvis")
+
+
+def survival(options: Options) -> Dataset:
+    rows = options.scaled(100_000)
+    return split_at(rows, *synthetic.survival(rows + rows // 2, 28), classes=None)
+
+
+def queries(options: Options, fold: int = 0, folds: int = 5) -> Dataset:
+    """The 251 queries of LightGBM's ranking example, one fold of which is the test."""
+    parts = [f"rank.{part}" for part in ("train", "test")]
+    X, y, X_more, y_more = load_svmlight_files([_file(options, f"{part}.gz") for part in parts])
+    sizes = np.concatenate([np.loadtxt(_file(options, f"{part}.query"), int) for part in parts])
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.vstack([X.toarray(), X_more.toarray()]).astype(np.float32)
+    return _ranking(X, np.concatenate([y, y_more]), groups, is_test=groups % folds == fold)
+
+
+def many_queries(options: Options) -> Dataset:
+    X, y, groups = synthetic.queries(options.scaled(250_000), 28)
+    return _ranking(X, y, groups, is_test=groups % 5 == 0)
+
+
 def letter(options: Options) -> Dataset:
     return _shuffled(options, *_letters(options), classes=26)
 
@@ -120,6 +162,17 @@ def _shuffled(options: Options, X: Features, y: np.ndarray, classes: int | None)
     return Dataset(rows[train], y[train], rows[test], y[test], classes)
 
 
+def _ranking(X: np.ndarray, y: np.ndarray, groups: np.ndarray, is_test: np.ndarray) -> Dataset:
+    train, test = ~is_test, is_test
+    return Dataset(X[train], y[train], X[test], y[test], None, groups[train], groups[test])
+
+
+def _regression(options: Options, name: str, target: str) -> Dataset:
+    """A table's number columns."""
+    X, y = _parquet(options, name, target)
+    return _shuffled(options, X.astype(np.float64), y.astype(np.float64), classes=None)
+
+
 def _letters(options: Options) -> tuple[np.ndarray, np.ndarray]:
     X, letters = _parquet(options, "letter", target="letter")
     return X.astype(np.float32), np.unique(letters, return_inverse=True)[1]
@@ -128,7 +181,7 @@ def _letters(options: Options) -> tuple[np.ndarray, np.ndarray]:
 def _parquet(options: Options, name: str, target: str) -> tuple[np.ndarray, np.ndarray]:
     frame = pd.read_parquet(_file(options, f"{name}.parquet"))
     y = frame.pop(target).to_numpy()
-    return np.ascontiguousarray(frame), y
+    return np.ascontiguousarray(frame.select_dtypes("number")), y
 
 
 def _file(options: Options, name: str) -> Path:

@@ -64,11 +64,17 @@ class Engine(ABC):
 
     def estimator(self, settings: Settings, data: Dataset) -> Model:
         kind = "Regressor" if data.classes is None else "Classifier"
+        kind = kind if data.groups is None else "Ranker"
         estimator = getattr(import_module(self.module), self.class_prefix + kind)
         return estimator(**self.parameters(settings, data) | self.extra)
 
     def fit(self, settings: Settings, data: Dataset) -> Model:
-        return self.estimator(settings, data).fit(data.X, data.y)
+        grouping = {} if data.groups is None else self.grouping(data.groups)
+        return self.estimator(settings, data).fit(data.X, data.y, **grouping)
+
+    def grouping(self, groups: np.ndarray) -> Parameters:
+        """The argument of `fit` that gives each row's query."""
+        return {"group": groups}
 
     def adapt(self, data: Dataset) -> Dataset:
         """The data in the form that suits the engine. This is never timed."""
@@ -103,6 +109,9 @@ class XGBoost(Engine):
         # XGBoost has no least number of rows in a leaf.
         return settings.by_common_names() | {"tree_method": "hist", "enable_categorical": True}
 
+    def grouping(self, groups: np.ndarray) -> Parameters:
+        return {"qid": groups}
+
     def predict_after(self, model: Model, X: Features, rounds: int) -> np.ndarray:
         return self.predict(model, X, iteration_range=(0, rounds))
 
@@ -122,6 +131,9 @@ class LightGBM(Engine):
             "min_child_samples": settings.min_child_samples,
             "verbose": -1,
         }
+
+    def grouping(self, groups: np.ndarray) -> Parameters:
+        return {"group": np.unique(groups, return_counts=True)[1]}
 
     def predict_after(self, model: Model, X: Features, rounds: int) -> np.ndarray:
         return self.predict(model, X, num_iteration=rounds)
@@ -149,6 +161,9 @@ class CatBoost(Engine):
             "allow_writing_files": False,
             "verbose": False,
         }
+
+    def grouping(self, groups: np.ndarray) -> Parameters:
+        return {"group_id": groups}
 
     def predict(self, model: Model, X: Features, **arguments: Any) -> np.ndarray:
         return super().predict(model, X, thread_count=THREADS, **arguments)

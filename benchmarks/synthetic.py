@@ -43,6 +43,23 @@ def sparse_table(rows: int, features: int, seed: int = 0) -> tuple[csr_matrix, n
     return X, _label(logit - np.median(logit), rng)
 
 
+def survival(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Exponential times, negative for the third or so of the rows that are censored."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, features), dtype=np.float32)
+    failure, leaving = rng.exponential(np.exp(-_logit(X, rng))), rng.exponential(2, rows)
+    return X, np.where(failure < leaving, failure, -leaving)
+
+
+def queries(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Relevance from 0 to 4, mostly low, and ascending queries of about 50 rows."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, features), dtype=np.float32)
+    merit = _logit(X, rng) + rng.standard_normal(rows)
+    relevance = np.digitize(merit, np.quantile(merit, [0.5, 0.8, 0.93, 0.98]))
+    return X, relevance, np.cumsum(rng.random(rows) < 1 / 50)
+
+
 def _logit(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     terms: list[Callable[..., np.ndarray]] = [
         lambda a, b, c: np.sin(2 * a),

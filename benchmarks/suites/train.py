@@ -25,20 +25,20 @@ CASES = [
 
 
 def run(options: Options) -> Iterator[Table]:
-    summary = []
+    rows = []
     for case, data in cases.chosen(CASES, options):
         engines = [ENGINES[name] for name in options.engines]
         contestants = [fitting(engine, case.settings, data, data.loss) for engine in engines]
         race(contestants, options, accurate)
-        yield Table(f"Training: {case.name}", [_detail(each, contestants) for each in contestants])
-        summary.append({"Case": case.name} | _summary(contestants))
-    speed_ups = [row["Speed-up"] for row in summary if isinstance(row["Speed-up"], float)]
+        yield Table(f"Training: {case.name}", [detail(each, contestants) for each in contestants])
+        rows.append({"Case": case.name} | summary(contestants))
+    speed_ups = [row["Speed-up"] for row in rows if isinstance(row["Speed-up"], float)]
     if speed_ups:
-        summary.append({"Case": "Geometric mean", "Speed-up": geometric_mean(speed_ups)})
-    yield Table("Training", summary)
+        rows.append({"Case": "Geometric mean", "Speed-up": geometric_mean(speed_ups)})
+    yield Table("Training", rows)
 
 
-def _detail(contestant: Contestant, contestants: list[Contestant]) -> Row:
+def detail(contestant: Contestant, contestants: list[Contestant]) -> Row:
     notes = [contestant.note] if contestant.note else []
     if contestant.is_peer and contestant.runs and contestant not in accurate(contestants):
         notes.append(f"left out: loss over {LOSS_MARGIN} times XGBoost's")
@@ -52,7 +52,7 @@ def _detail(contestant: Contestant, contestants: list[Contestant]) -> Row:
     }
 
 
-def _summary(contestants: list[Contestant]) -> Row:
+def summary(contestants: list[Contestant]) -> Row:
     sapwood = find(contestants, SAPWOOD.name)
     peer = fastest_peer(accurate(contestants))
     return {

@@ -33,7 +33,7 @@ impl Link {
                     *score = exp(*score);
                 }
             }
-            Self::Softmax => softmax(outputs),
+            Self::Softmax => softmax(outputs, exp),
             Self::Sorted => sort(outputs),
         }
     }
@@ -73,7 +73,7 @@ fn sort<const N: usize>(outputs: &mut [[f64; N]]) {
 }
 
 #[inline(always)]
-fn softmax<const N: usize>(outputs: &mut [[f64; N]]) {
+pub(crate) fn softmax<const N: usize>(outputs: &mut [[f64; N]], exp: impl Fn(f64) -> f64) {
     let (mut highest, mut total) = ([f64::NEG_INFINITY; N], [0.0; N]);
     for scores in &*outputs {
         for row in 0..N {

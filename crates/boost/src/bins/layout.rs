@@ -16,6 +16,9 @@ pub(crate) struct Layout {
     pub(super) order: Vec<usize>,
     /// Consecutive runs of that order. They are chosen once the rows are binned.
     pub groups: Vec<Group>,
+    /// The cells of one plane of a histogram. The last few only let a vector be read from any
+    /// feature's end.
+    cells: usize,
     pub byte_columns: usize,
     pub wide_columns: usize,
 }
@@ -56,13 +59,18 @@ impl Layout {
             feature.cells = end..end + feature.scheme.bins().next_multiple_of(CELL_ALIGNMENT);
             end = feature.cells.end;
         }
-        Self { features, order, groups: Vec::new(), byte_columns, wide_columns }
+        Self {
+            features,
+            order,
+            groups: Vec::new(),
+            cells: end + CELL_ALIGNMENT,
+            byte_columns,
+            wide_columns,
+        }
     }
 
-    /// The cells of one plane of a histogram. The last few only let a vector be read from any
-    /// feature's end.
     pub fn cells(&self) -> usize {
-        self.order.last().map_or(0, |&last| self.features[last].cells.end) + CELL_ALIGNMENT
+        self.cells
     }
 
     /// The test that sends bins as `split` sends raw values, if there is one.

@@ -53,19 +53,29 @@ pub(crate) struct Extent {
     ticks: u128,
 }
 
-const TICKS: f64 = (1 << 20) as f64;
+const TICKS: f64 = (1 << 14) as f64;
+/// Smaller sizes round to ticks in single precision, which is twice as quick.
+const LARGEST_IN_SINGLE: f32 = (1 << 8) as f32;
 /// Larger sizes do not round to ticks.
 const LARGEST_TICKED: f32 = (1 << 30) as f32;
 
 impl Extent {
-    /// Takes in at most 8,192 values.
+    /// Takes in at most 512 values.
     #[inline(always)]
     pub fn include(&mut self, values: &[f32]) {
-        let (mut largest, mut ticks) = (0, 0u64);
+        const ROUNDER: f32 = (1 << 23) as f32;
+        let (mut largest, mut ticks) = (0, 0u32);
         for value in values {
             largest = largest.max(value.abs().to_bits());
-            ticks = ticks.wrapping_add(round_to_integer(f64::from(value.abs()) * TICKS) as u64);
+            let rounded = value.abs() * TICKS as f32 + ROUNDER;
+            ticks = ticks.wrapping_add(rounded.to_bits().wrapping_sub(ROUNDER.to_bits()));
         }
+        let in_double = |value: &f32| round_to_integer(f64::from(value.abs()) * TICKS) as u64;
+        let ticks = if largest < LARGEST_IN_SINGLE.to_bits() {
+            ticks.into()
+        } else {
+            values.iter().map(in_double).fold(0, u64::wrapping_add)
+        };
         self.merge(Self { largest, ticks: ticks.into() });
     }
 

@@ -80,9 +80,11 @@ impl Searcher<'_> {
         let search_part = |features: &[usize]| {
             SCRATCH.with_borrow_mut(|scratch| {
                 let mut best = Best { merit: f64::NEG_INFINITY, test: None };
-                features
-                    .iter()
-                    .for_each(|&it| self.try_feature(nodes, &parents, it, scratch, &mut best));
+                for &index in features {
+                    if nodes.iter().any(|node| self.is_spread(node, &self.layout.features[index])) {
+                        self.try_feature(nodes, &parents, index, scratch, &mut best);
+                    }
+                }
                 best
             })
         };
@@ -125,7 +127,7 @@ impl Searcher<'_> {
         if let Scheme::Category { min_rows, .. } = feature.scheme {
             let orders = self.level_orders(nodes, feature, min_rows);
             orders.iter().filter(|it| !it.is_empty()).for_each(|it| try_order(Order::Levels(it)));
-        } else if nodes.iter().any(|node| self.is_spread(node, feature)) {
+        } else {
             try_order(Order::Ascending { missing_left: false });
             if nodes.iter().any(|node| self.rows_up_to(node, feature, MISSING_BIN) > 0) {
                 try_order(Order::Ascending { missing_left: true });
@@ -134,12 +136,14 @@ impl Searcher<'_> {
     }
 
     /// False where a sparse feature's entries are too few for a child, as most are in most nodes.
+    #[inline]
     fn is_spread(&self, node: &Summed<'_>, feature: &BinnedFeature) -> bool {
         let Storage::Sparse { absent_bin } = feature.storage else { return true };
-        let up_to = |bin| self.rows_up_to(node, feature, bin);
+        let (scorer, cells) = (self.scorer, self.cells(node, feature));
         let entries =
-            self.scorer.scale.rows(node.sums) - (up_to(absent_bin) - up_to(absent_bin - 1));
-        entries >= self.scorer.penalties.min_rows
+            node.sums[1] - (cells.cell(0, absent_bin)[1] - cells.cell(0, absent_bin - 1)[1]);
+        scorer.scale.rows(&[0, entries]) >= scorer.penalties.min_rows
+            && (scorer.shape.outputs > 1 || scorer.read(1, entries) >= scorer.penalties.min_weight)
     }
 
     /// Leaves the merit of each cut along `order` in `scratch.merits`, and returns the largest.

@@ -1,8 +1,9 @@
 //! The derivatives of the losses that treat each row by itself, a tile of rows at a time.
+//!
+//! Derivatives are stored as `f32`, so probabilities are found to that precision only.
 
 use super::{Curvature, Loss};
-use crate::Link;
-use crate::math::{exp, sigmoid};
+use crate::math::{exp, exp_single};
 use crate::tile::{TILE_ROWS, Tile};
 
 impl Loss {
@@ -33,7 +34,7 @@ impl Loss {
                 Self::Logistic => rows.each(
                     #[inline(always)]
                     |f, y| {
-                        let p = sigmoid(f);
+                        let p = 1.0 / (1.0 + exp_single(-f));
                         (p - y, p * (1.0 - p))
                     },
                 ),
@@ -107,7 +108,7 @@ fn softmax(
     diagonal: &mut [Tile],
     couplings: &mut [Tile],
 ) {
-    Link::Softmax.apply(probabilities);
+    crate::link::softmax(probabilities, exp_single);
     let count = probabilities.len();
     let pairs = (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second)));
     for (coupling, (first, second)) in couplings.iter_mut().zip(pairs) {

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, f32x8, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::ArrayView1;
 
-use crate::math::{exp, ln};
+use crate::math::{exp_single, ln};
 use crate::metric::{discount, gain, ideal_gain};
 use crate::{Groups, simd, threads};
 
@@ -114,7 +114,7 @@ impl Ranked {
 fn add_pairs<S: Simd>(simd: S, ranked: &mut Ranked, discounts: Option<&[f32]>) -> f32 {
     let Ranked { order, scores, strengths, worth, gradients, hessians } = ranked;
     for (strength, &score) in strengths.iter_mut().zip(&*scores) {
-        *strength = exp(f64::from(score).max(-80.0)) as f32;
+        *strength = exp_single(score.into()) as f32;
     }
     let load =
         |values: &[f32], start: usize| f32x8::from_slice(simd, &values[start..start + LANES]);
