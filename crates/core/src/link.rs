@@ -1,4 +1,4 @@
-use crate::math::{exp, sigmoid};
+use crate::math::{exp, exp_each, sigmoid};
 
 /// How raw scores become predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Link {
                     *score = exp(*score);
                 }
             }
-            Self::Softmax => softmax(outputs, exp),
+            Self::Softmax => softmax(outputs, exp_each),
             Self::Sorted => sort(outputs),
         }
     }
@@ -73,7 +73,7 @@ fn sort<const N: usize>(outputs: &mut [[f64; N]]) {
 }
 
 #[inline(always)]
-pub(crate) fn softmax<const N: usize>(outputs: &mut [[f64; N]], exp: impl Fn(f64) -> f64) {
+pub(crate) fn softmax<const N: usize>(outputs: &mut [[f64; N]], exp_each: impl Fn(&mut [f64; N])) {
     let (mut highest, mut total) = ([f64::NEG_INFINITY; N], [0.0; N]);
     for scores in &*outputs {
         for row in 0..N {
@@ -82,7 +82,10 @@ pub(crate) fn softmax<const N: usize>(outputs: &mut [[f64; N]], exp: impl Fn(f64
     }
     for scores in &mut *outputs {
         for row in 0..N {
-            scores[row] = exp(scores[row] - highest[row]);
+            scores[row] -= highest[row];
+        }
+        exp_each(scores);
+        for row in 0..N {
             total[row] += scores[row];
         }
     }

@@ -43,18 +43,41 @@ pub fn exp(x: f64) -> f64 {
 
 /// e^x to the precision of an `f32`, with x held within ±87. It is four times as quick as [`exp`].
 #[inline(always)]
-pub fn exp_single(x: f64) -> f64 {
+pub fn exp_single(x: f32) -> f32 {
     const ROUNDER: f32 = (3u32 << 22) as f32;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
-    let x = (x as f32).clamp(-87.0, 87.0);
+    let x = x.clamp(-87.0, 87.0);
     let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
     let doublings = shifted - ROUNDER;
     let r = x - doublings * LN_2_HIGH - doublings * LN_2_LOW;
     let r2 = r * r;
     let tail = (1.0 / 24.0 + r * (1.0 / 120.0)) + r2 * (1.0 / 720.0 + r * (1.0 / 5040.0));
     let series = 1.0 + (r + r2 * ((1.0 / 2.0 + r * (1.0 / 6.0)) + r2 * tail));
-    f64::from(series * f32::from_bits((shifted.to_bits() << 23).wrapping_add(1f32.to_bits())))
+    series * f32::from_bits((shifted.to_bits() << 23).wrapping_add(1f32.to_bits()))
+}
+
+/// Replaces each value with its [`exp`].
+#[inline(always)]
+pub fn exp_each<const N: usize>(values: &mut [f64; N]) {
+    for value in values {
+        *value = exp(*value);
+    }
+}
+
+/// Replaces each value with its [`exp_single`]. In a loop of its own, that fills whole vectors.
+#[inline(always)]
+pub fn exp_each_single<const N: usize>(values: &mut [f64; N]) {
+    let mut singles = [0.0; N];
+    for (single, value) in singles.iter_mut().zip(&*values) {
+        *single = *value as f32;
+    }
+    for single in &mut singles {
+        *single = exp_single(*single);
+    }
+    for (value, single) in values.iter_mut().zip(&singles) {
+        *value = f64::from(*single);
+    }
 }
 
 /// The natural logarithm of a positive normal number, to within a few units in the last place.
@@ -96,8 +119,11 @@ mod tests {
     fn exp_and_ln_match_the_platform() {
         for x in inputs() {
             assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15, "exp {x}");
-            let single = f64::from(x.clamp(-87.0, 87.0) as f32);
-            assert!((exp_single(single) / single.exp() - 1.0).abs() < 2e-7, "exp_single {x}");
+            let single = x.clamp(-87.0, 87.0) as f32;
+            assert!(
+                (f64::from(exp_single(single)) / f64::from(single).exp() - 1.0).abs() < 2e-7,
+                "exp_single {x}"
+            );
             assert!((ln(x.exp()) / x.exp().ln() - 1.0).abs() < 1e-15, "ln {x}");
         }
         assert_eq!((exp(0.0), ln(1.0)), (1.0, 0.0));
@@ -106,11 +132,11 @@ mod tests {
 
     #[test]
     fn every_vector_level_gives_the_scalar_bits() {
-        let scalar = |&x: &f64| ln(exp_single(x) + exp(std::hint::black_box(x)));
+        let scalar = |&x: &f64| ln(f64::from(exp_single(x as f32)) + exp(std::hint::black_box(x)));
         let expected: Vec<f64> = inputs().iter().map(scalar).collect();
         for (name, level) in crate::simd::levels() {
             let mut values = inputs();
-            dispatch!(level, _ => for x in &mut values { *x = ln(exp_single(*x) + exp(*x)) });
+            dispatch!(level, _ => for x in &mut values { *x = ln(f64::from(exp_single(*x as f32)) + exp(*x)) });
             assert_eq!(values, expected, "{name}");
         }
     }

@@ -23,6 +23,10 @@ pub enum Purpose {
     LayerRows = 8,
     /// The rows whose residuals stand for all.
     ResidualSample = 9,
+    /// The thresholds that a node tries.
+    Cuts = 10,
+    /// The fold whose targets a row's statistics leave out.
+    Fold = 11,
     /// The order of a column that is shuffled to measure its importance.
     Permutation = 32,
 }

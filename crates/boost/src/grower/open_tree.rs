@@ -174,7 +174,17 @@ impl OpenTree {
             let places =
                 plan.constraints.children(layout, &parent.place, &test, [&values[0], &values[1]]);
             parent.branch = Some(OpenBranch { test, gain: gain.unwrap_or(0.0), left });
-            for ((place, value), finding) in places.into_iter().zip(values).zip(*findings) {
+            let parent_value = parent.value.clone();
+            for ((place, mut value), finding) in places.into_iter().zip(values).zip(*findings) {
+                let smoothing = plan.params.leaf_smoothing();
+                if smoothing > 0.0 {
+                    let share = smoothing / (smoothing + f64::from(finding.rows));
+                    value
+                        .iter_mut()
+                        .zip(&parent_value)
+                        .for_each(|(it, parent)| *it += share * (parent - *it));
+                    place.hold(&mut value);
+                }
                 self.nodes.push(OpenNode { place, value, finding, branch: None });
             }
             self.leaves.extend([left, left + 1]);

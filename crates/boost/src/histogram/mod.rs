@@ -22,6 +22,7 @@ pub(crate) const TASK_ADDITIONS: usize = 50_000;
 const CACHED_BYTES: usize = 1 << 20;
 
 /// Sums the histograms of one tree.
+#[derive(Clone, Copy)]
 pub(crate) struct Summer<'a> {
     pub level: Level,
     pub layout: &'a Layout,
@@ -33,6 +34,8 @@ pub(crate) struct Summer<'a> {
     pub first_plane: usize,
     /// The training rows of all blocks.
     pub rows: usize,
+    /// Whether a large node may be spread over threads.
+    pub shares_work: bool,
 }
 
 impl Summer<'_> {
@@ -59,14 +62,15 @@ impl Summer<'_> {
             }
         }
 
-        let many_jobs = jobs.len() >= 2 * threads::count();
-        let worthwhile = jobs.len() > 1 && self.additions(rows) >= 2 * TASK_ADDITIONS;
+        let keeps_rows = !self.shares_work || jobs.len() >= 2 * threads::count();
+        let worthwhile =
+            self.shares_work && jobs.len() > 1 && self.additions(rows) >= 2 * TASK_ADDITIONS;
         let totals = threads::map_if(worthwhile, jobs, |(plane, group, cells, parent)| {
             let target = self.target(plane, group);
             let additions = rows * self.additions_per_row(group);
             // Each further part has tallies of its own to clear and merge.
             let parts = additions / TASK_ADDITIONS.max(4 * cells.len());
-            let parts = if many_jobs { 1 } else { parts.clamp(1, threads::count()) };
+            let parts = if keeps_rows { 1 } else { parts.clamp(1, threads::count()) };
             let (mut tallies, total) = self.tally(&target, pieces, parts);
             let tallied = finish::Tallied {
                 features: &self.layout.features,
@@ -83,6 +87,13 @@ impl Summer<'_> {
         });
         let first_totals = totals.iter().filter(|(group, _)| *group == 0);
         (histogram, first_totals.flat_map(|(_, total)| &total[..width]).copied().collect())
+    }
+
+    /// Joins the histograms and sums of two sets of rows.
+    pub fn merge(&self, mut sum: (Histogram, Sums), part: &(Histogram, Sums)) -> (Histogram, Sums) {
+        finish::combine::<false>(self.level, sum.0.lanes_mut(), part.0.lanes());
+        finish::combine::<false>(self.level, &mut sum.1, &part.1);
+        sum
     }
 
     /// Roughly the cell operations that summing and searching a node of `rows` rows takes.

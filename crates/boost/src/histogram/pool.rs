@@ -30,9 +30,10 @@ impl Pools {
         }
     }
 
-    /// Whether another histogram may wait.
-    pub fn has_room(&self) -> bool {
-        self.histograms.live.load(Ordering::Relaxed) * self.histograms.bytes <= WAITING_BYTES
+    /// Whether this many more histograms may wait.
+    pub fn fits(&self, more: usize) -> bool {
+        (self.histograms.live.load(Ordering::Relaxed) + more) * self.histograms.bytes
+            <= WAITING_BYTES
     }
 }
 

@@ -67,6 +67,11 @@ parameters! {
     colsample_bylevel: f64 = 1.0, SHARE;
     /// The share of the layer's features that each node may use.
     colsample_bynode: f64 = 1.0, SHARE;
+    /// Try only this many thresholds of each number feature at a node, at a random phase. Few make
+    /// the model smoother; 0 tries them all.
+    random_cuts: u32 = 0, NOT_NEGATIVE;
+    /// Draws each node's value towards its parent's, as if this many more rows had that value.
+    leaf_smoothing: f64 = 0.0, NOT_NEGATIVE;
     /// The most distinct features that the whole model may use.
     max_features_used: u32, POSITIVE;
     /// Number columns that may only raise (1) or only lower (-1) the prediction.

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sapwood_core::{Cancel, threads};
 
-use super::rows::{Divider, RowSet};
+use super::rows::{Divider, RowSet, Segment};
 use super::state::BlockState;
 use crate::bins::Binned;
 use crate::constraints::{Bounds, Place};
@@ -50,9 +50,10 @@ impl Explorer<'_> {
     pub fn run(&self, work: Work) -> Vec<Finding> {
         match work {
             Work::Examine(places) => {
-                let leaves: Vec<_> =
+                let mut leaves: Vec<_> =
                     places.into_iter().map(|it| (self.take(it.path), it)).collect();
                 let worthwhile = self.is_worth_sharing(leaves.iter().map(|(leaf, _)| leaf));
+                self.sum_by_blocks(&mut leaves);
                 if self.plan.is_oblivious() {
                     return self.examine_layer(worthwhile, leaves);
                 }
@@ -81,7 +82,7 @@ impl Explorer<'_> {
     }
 
     fn put(&self, path: Path, mut leaf: Leaf) {
-        if !self.summer.pools.has_room() || self.plan.refreshes_each_layer() {
+        if !self.summer.pools.fits(0) || self.plan.refreshes_each_layer() {
             leaf.summed = None;
         }
         self.lock().insert(path, leaf);
@@ -94,7 +95,42 @@ impl Explorer<'_> {
     }
 
     fn sum(&self, rows: &RowSet, parent: Option<&mut Histogram>) -> (Histogram, Sums) {
-        self.summer.sum(&pieces(self.binned, self.states, rows), parent)
+        self.summer.sum(&pieces(self.binned, self.states, rows.segments()), parent)
+    }
+
+    /// Sums a layer whose derivatives are new by giving each thread the blocks that it has just
+    /// differentiated, unless merging would cost more than fetching rows from another core's cache.
+    fn sum_by_blocks(&self, leaves: &mut [(Leaf, Place)]) {
+        let (parts, blocks) = (threads::count(), self.binned.blocks.len());
+        let rows: usize = leaves.iter().map(|(leaf, _)| leaf.rows.len()).sum();
+        let merging = leaves.len() * parts * self.summer.additions(0);
+        let applies =
+            self.plan.params.layer_by_layer() && self.batch.is_none() && self.plan.trees() == 1;
+        if !applies
+            || parts == 1
+            || blocks < parts
+            || self.summer.additions(rows) < 8 * merging
+            || !self.summer.pools.fits(leaves.len() * parts)
+        {
+            return;
+        }
+        let mut sums = threads::map(0..parts, |part| {
+            let own = |segment: &&Segment| segment.block * parts / blocks == part;
+            let summer = Summer { shares_work: false, ..self.summer };
+            let sum = |(leaf, _): &(Leaf, Place)| {
+                summer.sum(
+                    &pieces(self.binned, self.states, leaf.rows.segments().iter().filter(own)),
+                    None,
+                )
+            };
+            leaves.iter().map(sum).collect::<Vec<_>>().into_iter()
+        });
+        let by_leaf = leaves
+            .iter_mut()
+            .map(|(leaf, _)| (leaf, sums.iter_mut().flat_map(Iterator::next).collect()));
+        threads::map(by_leaf, |(leaf, parts): (_, Vec<_>)| {
+            leaf.summed = parts.into_iter().reduce(|sum, part| self.summer.merge(sum, &part));
+        });
     }
 
     fn ensure_summed<'l>(&self, leaf: &'l mut Leaf) -> &'l (Histogram, Sums) {
@@ -121,14 +157,20 @@ impl Explorer<'_> {
             && (self.plan.is_oblivious() || self.searcher.scorer.fills(sums, 2))
     }
 
+    fn search(&self, nodes: &[Summed<'_>], layer: u32, place: &Place) -> Vec<Candidate> {
+        let features = self.features.of_node(layer, place, &self.plan.constraints);
+        let cuts = self.plan.params.random_cuts();
+        let random_cuts = (cuts > 0).then(|| (cuts, self.features.cut_key(layer, place)));
+        Searcher { random_cuts, ..self.searcher }.search(nodes, &features)
+    }
+
     /// Searches a leaf, which has its histogram if it can be split.
     fn examine(&self, place: &Place, mut leaf: Leaf, sums: &[i64]) -> Finding {
         let (path, bounds) = (place.path, &place.step_bounds());
         let layer = if self.plan.refreshes_each_layer() { self.layer } else { path.depth() };
         let summed = leaf.summed.as_ref().filter(|_| self.can_split(path, sums));
         let candidate = summed.and_then(|(histogram, sums)| {
-            let features = self.features.of_node(layer, place, &self.plan.constraints);
-            self.searcher.search(&[Summed { histogram, sums, bounds }], &features).pop()
+            self.search(&[Summed { histogram, sums, bounds }], layer, place).pop()
         });
         let candidate =
             candidate.filter(|it| it.gain.is_some_and(|gain| self.plan.admits(gain, 1)));
@@ -156,8 +198,7 @@ impl Explorer<'_> {
                 let (histogram, sums) = self.ensure_summed(leaf);
                 Summed { histogram, sums, bounds }
             });
-        let features = self.features.of_node(self.layer, first, &self.plan.constraints);
-        let mut candidates = self.searcher.search(&nodes, &features);
+        let mut candidates = self.search(&nodes, self.layer, first);
         let gains = candidates.iter().filter_map(|candidate| candidate.gain);
         if !self.plan.admits(gains.clone().sum(), gains.count()) {
             candidates.clear();
@@ -223,12 +264,12 @@ impl Explorer<'_> {
 pub(super) fn pieces<'a>(
     binned: &'a Binned,
     states: &'a [BlockState],
-    rows: &'a RowSet,
+    segments: impl IntoIterator<Item = &'a Segment>,
 ) -> Vec<Piece<'a>> {
-    let piece = |segment: &'a super::rows::Segment| Piece {
+    let piece = |segment: &'a Segment| Piece {
         block: &binned.blocks[segment.block],
         derivatives: &states[segment.block].derivatives,
         rows: &segment.rows,
     };
-    rows.segments().iter().map(piece).collect()
+    segments.into_iter().map(piece).collect()
 }

@@ -154,6 +154,7 @@ impl MemoryShard {
             scale: &scorer.scale,
             first_plane: tree * scorer.shape.planes,
             rows: self.live_rows,
+            shares_work: true,
         }
     }
 
@@ -173,7 +174,7 @@ impl MemoryShard {
         }
         let scorers = self.refresh(Shape::new(1, Curvature::Bias))?;
         let nothing = select(&self.binned.layout, |_| false);
-        let pieces = pieces(&self.binned, &self.states, &self.training);
+        let pieces = pieces(&self.binned, &self.states, self.training.segments());
         Ok(threads::map(scorers.iter().enumerate(), |(output, scorer)| {
             scorer.derivatives(&self.summer(output, scorer, &nothing).sum(&pieces, None).1, 0)
         }))
@@ -211,6 +212,7 @@ impl MemoryShard {
                         layout: &self.binned.layout,
                         scorer,
                         constraints: &self.plan.constraints,
+                        random_cuts: None,
                     },
                     features: &orders.features,
                     leaves: &self.trees[tree],

@@ -21,6 +21,7 @@ pub(crate) struct TreeFeatures {
     by_layer: Vec<OnceLock<Vec<usize>>>,
     /// The share and the key for layers, then for nodes.
     draws: [(f64, Key); 2],
+    cut_key: Key,
 }
 
 impl TreeFeatures {
@@ -43,10 +44,15 @@ impl TreeFeatures {
             (params.colsample_bylevel(), key(Purpose::LayerFeatures)),
             (params.colsample_bynode(), key(Purpose::NodeFeatures)),
         ];
-        Self::new(layout, features.into_owned(), draws)
+        Self::new(layout, features.into_owned(), draws, key(Purpose::Cuts))
     }
 
-    fn new(layout: &Arc<Layout>, features: Vec<usize>, draws: [(f64, Key); 2]) -> Self {
+    fn new(
+        layout: &Arc<Layout>,
+        features: Vec<usize>,
+        draws: [(f64, Key); 2],
+        cut_key: Key,
+    ) -> Self {
         let mut is_chosen = vec![false; layout.features.len()];
         features.iter().for_each(|&feature| is_chosen[feature] = true);
         let layers = if draws[0].0 < 1.0 { MAX_DEPTH as usize } else { 0 };
@@ -56,13 +62,19 @@ impl TreeFeatures {
             features,
             by_layer: vec![OnceLock::new(); layers],
             draws,
+            cut_key,
         }
     }
 
     /// Those of these features whose source `is_allowed`.
     pub fn restrict(&self, is_allowed: impl Fn(usize) -> bool) -> Self {
         let kept = self.features.iter().filter(|&&it| is_allowed(self.layout.features[it].source));
-        Self::new(&self.layout, kept.copied().collect(), self.draws)
+        Self::new(&self.layout, kept.copied().collect(), self.draws, self.cut_key)
+    }
+
+    /// Decides which thresholds a node tries, if it tries only some.
+    pub fn cut_key(&self, layer: u32, place: &Place) -> Key {
+        self.cut_key.with(layer.into()).with(place.path.0)
     }
 
     /// The features that a node may use in a layer, ascending.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use sapwood_core::random::Key;
 use sapwood_core::simd::Level;
 use sapwood_core::threads;
 
@@ -36,11 +37,14 @@ pub(crate) struct Candidate {
 }
 
 /// A pure function of histograms, which can run wherever they are.
+#[derive(Clone, Copy)]
 pub(crate) struct Searcher<'a> {
     pub level: Level,
     pub layout: &'a Layout,
     pub scorer: &'a Scorer,
     pub constraints: &'a Constraints,
+    /// How many thresholds of a number feature are tried and the key that picks them, if not all.
+    pub random_cuts: Option<(u32, Key)>,
 }
 
 /// The best test so far. Its merit is the children's score for one node, and the summed gain for
@@ -119,7 +123,12 @@ impl Searcher<'_> {
     ) {
         let feature = &self.layout.features[index];
         let mut try_order = |order: Order<'_>| {
-            let merit = self.merits(nodes, parents, feature, order, scratch);
+            let mut merit = self.merits(nodes, parents, feature, order, scratch);
+            if let (Some((cuts, key)), Order::Ascending { .. }) = (self.random_cuts, order)
+                && merit > best.merit
+            {
+                merit = keep_best_of(cuts, key.uniform(feature.identity()), &mut scratch.merits);
+            }
             if merit > best.merit {
                 *best = Best { merit, test: Some(test_at(index, order, &scratch.merits, merit)) };
             }
@@ -222,6 +231,23 @@ impl Searcher<'_> {
             }
         }
     }
+}
+
+/// Of `cuts` cuts spread evenly from `phase` over those that fit, and the last one, which parts
+/// the missing values from the rest, leaves only the best in `merits`. Returns its merit.
+fn keep_best_of(cuts: u32, phase: f64, merits: &mut [f64]) -> f64 {
+    let first = merits.iter().position(|merit| merit.is_finite()).unwrap_or(0);
+    let span = merits.iter().rposition(|merit| merit.is_finite()).unwrap_or(0) + 1 - first;
+    let cuts = span.min(cuts as usize);
+    let tried =
+        (0..cuts).map(|cut| first + ((cut as f64 + phase) / cuts as f64 * span as f64) as usize);
+    let tried = tried.map(|cut| cut.min(first + span - 1));
+    let best = tried
+        .fold(merits.len() - 1, |best, cut| if merits[cut] > merits[best] { cut } else { best });
+    let merit = merits[best];
+    merits.fill(f64::NEG_INFINITY);
+    merits[best] = merit;
+    merit
 }
 
 /// The test for the first cut along `order` that has this merit.

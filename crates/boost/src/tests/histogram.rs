@@ -90,6 +90,7 @@ impl<'a> Given<'a> {
             scale: &self.scale,
             first_plane: 0,
             rows: self.by_row.len(),
+            shares_work: true,
         };
         summer.sum(&pieces, parent)
     }

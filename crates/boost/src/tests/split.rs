@@ -130,10 +130,15 @@ fn best_split(
     let (histogram, sums) = given.sum(simd::level(), |_| true, |row| row < rows, None);
     let (layout, scorer) = (&*binned.layout, &scorer(shape, &given.scale, settings));
     let features: Vec<usize> = (0..layout.features.len()).collect();
-    let best =
-        Searcher { level: simd::level(), layout, scorer, constraints: &Constraints::default() }
-            .search(&[Summed { histogram: &histogram, sums: &sums, bounds: &[] }], &features)
-            .pop()?;
+    let best = Searcher {
+        level: simd::level(),
+        layout,
+        scorer,
+        constraints: &Constraints::default(),
+        random_cuts: None,
+    }
+    .search(&[Summed { histogram: &histogram, sums: &sums, bounds: &[] }], &features)
+    .pop()?;
     let [left, right] = best.children.each_ref().map(|sums| scorer.step(sums, &[])[0]);
     Some((layout.features[best.test.feature].split(&best.test), [left, right, best.gain?]))
 }

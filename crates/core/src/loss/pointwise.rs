@@ -3,7 +3,7 @@
 //! Derivatives are stored as `f32`, so probabilities are found to that precision only.
 
 use super::{Curvature, Loss};
-use crate::math::{exp, exp_single};
+use crate::math::{exp, exp_each_single};
 use crate::tile::{TILE_ROWS, Tile};
 
 impl Loss {
@@ -31,13 +31,7 @@ impl Loss {
             let rows = Rows { targets, scores, hessians };
             match *self {
                 Self::SquaredError => rows.each(|f, y| (f - y, 1.0)),
-                Self::Logistic => rows.each(
-                    #[inline(always)]
-                    |f, y| {
-                        let p = 1.0 / (1.0 + exp_single(-f));
-                        (p - y, p * (1.0 - p))
-                    },
-                ),
+                Self::Logistic => rows.logistic(),
                 Self::Absolute => rows.pinball(0.5, spreads[output]),
                 Self::Quantile(ref levels) => rows.pinball(levels[output], spreads[output]),
                 Self::Huber(delta) => rows.huber(delta, spreads[output]),
@@ -64,6 +58,15 @@ impl Rows<'_> {
             (self.scores[row], self.hessians[row]) =
                 derivatives(self.scores[row], self.targets[row]);
         }
+    }
+
+    #[inline(always)]
+    fn logistic(self) {
+        exp_each_single(self.scores);
+        self.each(|odds, y| {
+            let share = 1.0 / (1.0 + odds);
+            (odds * share - y, odds * share * share)
+        });
     }
 
     #[inline(always)]
@@ -108,7 +111,7 @@ fn softmax(
     diagonal: &mut [Tile],
     couplings: &mut [Tile],
 ) {
-    crate::link::softmax(probabilities, exp_single);
+    crate::link::softmax(probabilities, exp_each_single);
     let count = probabilities.len();
     let pairs = (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second)));
     for (coupling, (first, second)) in couplings.iter_mut().zip(pairs) {

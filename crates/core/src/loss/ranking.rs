@@ -114,7 +114,7 @@ impl Ranked {
 fn add_pairs<S: Simd>(simd: S, ranked: &mut Ranked, discounts: Option<&[f32]>) -> f32 {
     let Ranked { order, scores, strengths, worth, gradients, hessians } = ranked;
     for (strength, &score) in strengths.iter_mut().zip(&*scores) {
-        *strength = exp_single(score.into()) as f32;
+        *strength = exp_single(score);
     }
     let load =
         |values: &[f32], start: usize| f32x8::from_slice(simd, &values[start..start + LANES]);
