@@ -83,7 +83,7 @@ def run(options: Options) -> Iterator[Table]:
     summary = []
     for case, data in cases.chosen(CASES, options):
         data = data.head(TRAINING_ROWS.get(case.name, len(data.y)))
-        models = list(_fit(engines, case.settings, data))
+        models = list(fit_each(engines, case.settings, data))
         batches = [each for model in models for each in model.batches()]
         race(batches, options)
         singles = [model.single_rows() for model in models if isinstance(data.X, np.ndarray)]
@@ -94,7 +94,7 @@ def run(options: Options) -> Iterator[Table]:
     yield Table("Prediction: the peer's time / Sapwood's", summary)
 
 
-def _fit(engines: Sequence[Engine], settings: Settings, data: Dataset) -> Iterator[Fitted]:
+def fit_each(engines: Sequence[Engine], settings: Settings, data: Dataset) -> Iterator[Fitted]:
     def pickled(engine: Engine, own: Dataset) -> bytes:
         return pickle.dumps(engine.fit(settings, own))
 

@@ -13,7 +13,7 @@ from . import _input, _native
 from ._errors import ParameterError
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Explanation:
     """Raw scores, shared out among the columns.
 
@@ -27,7 +27,7 @@ class Explanation:
 
     values: NDArray[np.float64]
     base_values: NDArray[np.float64]
-    data: NDArray[Any] = field(repr=False)
+    data: NDArray[Any]
     feature_names: list[str]
     output_names: list[str] | None
 
@@ -42,6 +42,13 @@ class Explanation:
             feature_names=self.feature_names,
             output_names=self.output_names,
         )
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=4, threshold=60, suppress=True):
+            parts = {
+                name: np.asarray(part) for name, part in vars(self).items() if part is not None
+            }
+            return "\n".join(f"{name} {part.shape}:\n{part}" for name, part in parts.items())
 
     def __len__(self) -> int:
         return len(self.values)

@@ -23,55 +23,57 @@ use crate::output::{Columns, Destination};
 )]
 pub struct Explain {
     /// Share each score out among the pairs of columns too
-    #[arg(long, group = "view")]
+    #[arg(long)]
     interactions: bool,
     /// A column to add to the base values, or one for each output
-    #[arg(long, value_name = "COLUMNS", conflicts_with_all = ["dependence", "importance"])]
+    #[arg(long, value_name = "COLUMNS")]
     offset: Vec<String>,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
+    scoring: Scoring,
+    #[command(flatten)]
     importance: Importance,
     #[command(flatten)]
     dependence: Dependence,
-    #[command(flatten)]
-    scoring: Scoring,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Permutation importance")]
+#[group(requires = "importance", conflicts_with_all = ["interactions", "offset", "keep", "Dependence"])]
 struct Importance {
     /// Write how much a metric worsens when each column is shuffled
-    #[arg(long, group = "view", conflicts_with = "keep")]
+    #[arg(long)]
     importance: bool,
     /// The metric, such as mae or auc; that of the model's loss unless given
-    #[arg(long, value_name = "NAME", requires = "importance")]
+    #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     /// The shuffles of each column; 5 unless given
-    #[arg(long, value_name = "N", requires = "importance")]
+    #[arg(long, value_name = "N")]
     repeats: Option<usize>,
     /// The seed of the shuffles; 0 unless given
-    #[arg(long, value_name = "SEED", requires = "importance")]
+    #[arg(long, value_name = "SEED")]
     random_state: Option<u64>,
     /// The column of true values; the model's own target unless given
-    #[arg(short, long, value_name = "COLUMN", requires = "importance")]
+    #[arg(short, long, value_name = "COLUMN")]
     target: Vec<String>,
     /// A column of sample weights; the model's own unless given, if the table has it
-    #[arg(long, value_name = "COLUMN", requires = "importance")]
+    #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Partial dependence")]
+#[group(requires = "dependence", conflicts_with_all = ["interactions", "offset", "keep"])]
 struct Dependence {
     /// Write the mean prediction as one or two columns vary
-    #[arg(long, value_name = "COLUMNS", group = "view", conflicts_with = "keep")]
+    #[arg(long, value_name = "COLUMNS")]
     dependence: Vec<String>,
     /// The most values of a column to try; 25 numbers or all levels unless given
-    #[arg(long, value_name = "N", requires = "dependence")]
+    #[arg(long, value_name = "N")]
     points: Option<usize>,
     /// Average the scores before the link
-    #[arg(long, requires = "dependence")]
+    #[arg(long)]
     raw: bool,
 }
 
