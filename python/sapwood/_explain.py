@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -151,7 +151,7 @@ class Explaining:
     def partial_dependence(
         self,
         X: Any,
-        columns: str | int | Sequence[str | int] | Mapping[Any, Any],
+        columns: str | int | Iterable[str | int] | Mapping[Any, Any],
         *,
         points: int | None = None,
         raw: bool = False,
@@ -162,12 +162,11 @@ class Explaining:
         to `points` values are chosen from `X`: by default 25 quantiles, or every level. The mean
         is of numbers or probabilities (the second's, with two classes), or with `raw` of scores.
         """
-        if not isinstance(columns, Mapping):
-            columns = list(columns) if np.ndim(columns) else [columns]  # type: ignore[arg-type]
-        varied = [
-            (_column(column), _grid(columns[column]) if isinstance(columns, Mapping) else None)
-            for column in columns
-        ]
+        listed = (
+            columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+        )
+        given = columns if isinstance(columns, Mapping) else {}
+        varied = [(_column(column), _grid(given.get(column))) for column in listed]
         explainer = self._explainer()
         positions, grids, average = explainer.partial_dependence(X, varied, points, bool(raw))
         names = explainer.column_names
