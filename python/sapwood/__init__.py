@@ -1,17 +1,19 @@
 """Fast, accurate and reproducible boosted trees for tables."""
 
+from ._custom import Metric, Progress
 from ._errors import (
     CheckpointError,
     DataError,
     DataTypeError,
     InternalError,
     ModelFileError,
+    NotCalibratedError,
     NotFittedError,
     ParameterError,
     SapwoodError,
     StaleStampError,
 )
-from ._estimators import Classifier, Regressor, load
+from ._estimators import Classifier, Ranker, Regressor, load
 from ._explain import Explanation, PartialDependence, PermutationImportance
 from ._native import VERSION
 from ._trainer import Stats, Step, Trainer
@@ -25,11 +27,15 @@ __all__ = [
     "DataTypeError",
     "Explanation",
     "InternalError",
+    "Metric",
     "ModelFileError",
+    "NotCalibratedError",
     "NotFittedError",
     "ParameterError",
     "PartialDependence",
     "PermutationImportance",
+    "Progress",
+    "Ranker",
     "Regressor",
     "SapwoodError",
     "StaleStampError",

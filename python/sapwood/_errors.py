@@ -33,5 +33,9 @@ class NotFittedError(SapwoodError, ValueError, AttributeError):
     """An estimator was used before `fit`."""
 
 
+class NotCalibratedError(SapwoodError, ValueError):
+    """Intervals were asked of a model that was never measured on unseen rows."""
+
+
 class InternalError(SapwoodError, RuntimeError):
     """A bug in Sapwood."""

@@ -1,14 +1,15 @@
-"""`Classifier` and `Regressor`."""
+"""`Classifier`, `Regressor` and `Ranker`."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _input, _native
+from . import _custom, _input, _native
+from ._custom import AnyMetric, Callback
 from ._errors import DataError, NotFittedError, ParameterError
 from ._explain import Explaining
 from ._parameters import Parameters, reference
@@ -17,11 +18,11 @@ Path = str | os.PathLike[str]
 
 
 class Estimator(Parameters, Explaining):
-    """What the two estimators share.
+    """What the estimators share.
 
     `X` is an array, a pandas or polars frame, anything with the Arrow stream interface, a SciPy
-    sparse matrix, a dict of columns or of one row's values, or a path or glob. `y` and
-    `sample_weight` are values, or the name of a column of `X`.
+    sparse matrix, a dict of columns or of one row's values, or a path or glob. `y`,
+    `sample_weight`, `offset`, `group` and `time` are values, or the name of a column of `X`.
     """
 
     _estimator_type: ClassVar[str]
@@ -34,24 +35,55 @@ class Estimator(Parameters, Explaining):
         y: Any = None,
         sample_weight: Any = None,
         *,
-        eval_set: Sequence[Any] | None = None,
+        offset: Any = None,
+        group: Any = None,
+        time: Any = None,
+        eval_set: Sequence[Any] | Mapping[str, Any] | None = None,
+        callbacks: Callback | Sequence[Callback] | None = None,
     ) -> Self:
         """Trains the model. If that fails or is interrupted, the estimator stays as it was.
 
-        `eval_set` is a tuple `(X, y)` or `(X, y, sample_weight)`, or a list of them. Each is
-        measured after every round, and the last drives early stopping.
+        `offset` is added to the raw scores. `group` is each row's id: a ranker compares the rows
+        of a group, and rows are held out by whole groups. With `time`, the latest are held out.
+
+        `eval_set` is `(X, y)`, `(X, y, sample_weight)`, a dict with those keys and `offset` or
+        `group`, or a list of them. Each is measured after every round, and the last drives early
+        stopping. Each of `callbacks` then gets a `Progress`, and can return True to end the fit.
         """
         if not isinstance(self.warm_start, bool | np.bool_):
             raise ParameterError(f"parameter `warm_start` must be a bool, not {self.warm_start!r}")
-        sets = [self._training_set(X, y, sample_weight), *_validation_sets(eval_set)]
+        training = self._training_set(X, y, sample_weight, offset, group, time)
         earlier = vars(self).get("_model") if self.warm_start else None
-        classify = self._estimator_type == "classifier"
-        return self._adopt(_native.fit(classify, self._native_params(), sets, earlier), y)
+        settings = _custom.settings(self._estimator_type, self._native_params(), callbacks)
+        model = _native.fit(settings, [training, *_validation_sets(eval_set)], earlier)
+        return self._adopt(model, y)
 
-    def _training_set(self, X: Any, y: Any, weights: Any) -> tuple[object, object, object]:
+    def cross_validate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        cv: int = 5,
+        offset: Any = None,
+        group: Any = None,
+        time: Any = None,
+    ) -> dict[str, list[float]]:
+        """Each metric of `evaluate` on each of `cv` folds. The estimator stays as it is.
+
+        Classes are spread evenly and groups stay whole. With `time`, each fold is trained on the
+        rows before its own.
+        """
+        if not isinstance(cv, int | np.integer):
+            raise ParameterError(f"parameter `cv` must be the number of folds, not {cv!r}")
+        training = self._training_set(X, y, sample_weight, offset, group, time)
+        settings = _custom.settings(self._estimator_type, self._native_params())
+        return dict(_native.cross_validate(settings, training, cv))
+
+    def _training_set(self, X: Any, y: Any, *others: Any) -> _input.Labelled:
         if y is None and not _input.is_path(X):
             raise DataError("fit requires y to be passed, but the target y is None")
-        return _input.labelled(X, y, weights)
+        return _input.labelled(X, y, *others)
 
     def _adopt(self, model: _native.Model, y: Any = None) -> Self:
         self._model = model
@@ -64,9 +96,9 @@ class Estimator(Parameters, Explaining):
             error = _hooks().NotFittedError if "sklearn" in sys.modules else NotFittedError
             raise error(f"this {type(self).__name__} is not fitted yet; call `fit` first") from None
 
-    def predict_raw(self, X: Any) -> NDArray[np.float64]:
+    def predict_raw(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """The scores before the link: (rows,) for one output or two classes, or (rows, outputs)."""
-        return self._fitted().predict_raw(X, self.n_jobs)
+        return self._fitted().predict_raw(X, self.n_jobs, _offset(X, offset))
 
     def apply(self, X: Any) -> NDArray[np.uint32]:
         """The leaf of each row in each tree, as (rows, trees)."""
@@ -76,9 +108,28 @@ class Estimator(Parameters, Explaining):
         """The leaf of each row in one tree, from the root or from each row's node in `nodes`."""
         return self._fitted().partition(X, self.n_jobs, tree, _input.nodes(nodes))
 
-    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
-        """The usual metrics of the task. Without `y`, the target is found in `X` by its name."""
-        return dict(self._fitted().evaluate(_input.labelled(X, y, sample_weight), self.n_jobs))
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        group: Any = None,
+        eval_metric: AnyMetric | Sequence[AnyMetric] | None = None,
+    ) -> dict[str, float]:
+        """The metrics of `eval_metric`, or else the usual ones and the estimator's own.
+
+        Without `y`, the target is found in `X` by its name.
+        """
+        is_own = eval_metric is None
+        has_classes = self._estimator_type == "classifier"
+        names, custom = _custom.metrics(self.eval_metric if is_own else eval_metric, has_classes)
+        data = _input.labelled(X, y, sample_weight, offset, group)
+        return dict(self._fitted().evaluate(data, self.n_jobs, None if is_own else names, custom))
+
+    def _measure(self, metric: str, *data: Any) -> float:
+        return self._fitted().evaluate(_input.labelled(*data), self.n_jobs, [metric], [])[0][1]
 
     def _scored(self, y: Any, predicted: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         truth = _input.as_array(y)
@@ -121,11 +172,7 @@ class Estimator(Parameters, Explaining):
     @property
     def history_(self) -> dict[str, dict[str, list[float]]]:
         """Each metric after each round, under `validation_0`, `validation_1` or `held_out`."""
-        history: dict[str, dict[str, list[float]]] = {}
-        for position, metric, values in self._fitted().history:
-            name = "held_out" if position is None else f"validation_{position}"
-            history.setdefault(name, {})[metric] = values
-        return history
+        return _custom.by_set(self._fitted().history)
 
     @property
     def ending_(self) -> str:
@@ -143,14 +190,23 @@ class Estimator(Parameters, Explaining):
         return _hooks().metadata_request(self)
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
-        """Asks scikit-learn to route `sample_weight` or `eval_set` to `fit`."""
+        """Asks scikit-learn to route any of its keywords to `fit`."""
         _hooks().request_metadata(self, "fit", aliases)
         return self
 
     def set_score_request(self, **aliases: bool | str | None) -> Self:
-        """Asks scikit-learn to route `sample_weight` to `score`."""
+        """Asks scikit-learn to route any of its keywords to `score`."""
         _hooks().request_metadata(self, "score", aliases)
         return self
+
+    def set_predict_request(self, **aliases: bool | str | None) -> Self:
+        """Asks scikit-learn to route `offset` to `predict`."""
+        _hooks().request_metadata(self, "predict", aliases)
+        return self
+
+
+def _offset(X: Any, offset: Any) -> object:
+    return None if offset is None else _input.labels(X, offset, "offset")
 
 
 def _hooks() -> Any:
@@ -159,14 +215,30 @@ def _hooks() -> Any:
     return _sklearn
 
 
-def _validation_sets(eval_set: Sequence[Any] | None) -> list[tuple[object, object, object]]:
+def _validation_sets(eval_set: Any) -> list[_input.Labelled]:
     if eval_set is None:
         return []
-    lone = isinstance(eval_set, tuple) and not all(isinstance(part, tuple) for part in eval_set)
-    sets = [eval_set] if lone or not isinstance(eval_set, list | tuple) else eval_set
-    if not all(isinstance(parts, tuple | list) and len(parts) in (2, 3) for parts in sets):
-        raise DataError("eval_set must be (X, y), (X, y, sample_weight), or a list of those")
-    return [_input.labelled(*[*parts, None][:3]) for parts in sets]
+    several = isinstance(eval_set, list) or (
+        isinstance(eval_set, tuple)
+        and all(isinstance(part, tuple) or _is_keyed_set(part) for part in eval_set)
+    )
+    return list(map(_validation_set, eval_set if several else [eval_set]))
+
+
+def _is_keyed_set(parts: Any) -> bool:
+    keys = {"X", "y", "sample_weight", "offset", "group"}
+    return isinstance(parts, Mapping) and "X" in parts and parts.keys() <= keys
+
+
+def _validation_set(parts: Any) -> _input.Labelled:
+    if _is_keyed_set(parts):
+        return _input.labelled(**parts)
+    if isinstance(parts, tuple | list) and len(parts) in (2, 3):
+        return _input.labelled(*parts)
+    raise DataError(
+        "eval_set must be (X, y), (X, y, sample_weight), a dict with those keys and `offset` or "
+        "`group`, or a list of those"
+    )
 
 
 class Regressor(Estimator):
@@ -174,22 +246,35 @@ class Regressor(Estimator):
 
     _estimator_type = "regressor"
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """The predictions: (rows,) for one target, or (rows, targets)."""
-        return self._fitted().predict(X, self.n_jobs)
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """Predicts (rows,), (rows, targets), or (rows, levels) for a list of quantiles."""
+        return self._fitted().predict(X, self.n_jobs, _offset(X, offset))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the targets."""
-        if _input.names_columns(X, y):
-            return self.evaluate(X, y, sample_weight)["r2"]
-        truth, predicted = self._scored(y, self.predict(X))
-        truth = truth.astype(np.float64)
-        centre = np.average(truth, 0, sample_weight)
-        error = np.average((truth - predicted) ** 2, 0, sample_weight)
-        spread = np.average((truth - centre) ** 2, 0, sample_weight)
-        # As in scikit-learn, a constant target scores 1 if it is met and 0 if not.
-        unexplained = np.divide(error, spread, out=np.sign(error), where=spread != 0)
-        return float(1 - unexplained.mean())
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """(rows, 2): the ends of an interval that holds the target with probability `coverage`.
+
+        It is calibrated on the rows that `fit` held out, on its last `eval_set`, or by `calibrate`.
+        """
+        return self._fitted().predict_interval(X, self.n_jobs, _offset(X, offset), coverage)
+
+    def calibrate(self, X: Any, y: Any = None, *, offset: Any = None) -> Self:
+        """Calibrates `predict_interval` on rows that the model was not trained on."""
+        data = _input.labelled(X, y, offset=offset)
+        return self._adopt(self._fitted().calibrate(data, self.n_jobs))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """R², averaged over the targets.
+
+        For survival it is the concordance, and for a list of quantiles minus the pinball loss.
+        """
+        data, params = (X, y, sample_weight, offset), self.params_
+        if params["objective"] == "cox":
+            return self._measure("concordance", *data)
+        if isinstance(params.get("quantile"), list):
+            return -self._measure("pinball", *data)
+        return self._measure("r2", *data)
 
 
 class Classifier(Estimator):
@@ -199,7 +284,7 @@ class Classifier(Estimator):
     _classes: NDArray[Any]
 
     def _adopt(self, model: _native.Model, y: Any = None) -> Self:
-        if model.is_multi_label:
+        if model.task == "multi-label":
             self._classes = np.arange(len(model.targets))
         else:
             self._classes = _class_array(model.classes, getattr(y, "dtype", None))
@@ -211,27 +296,63 @@ class Classifier(Estimator):
         self._fitted()
         return self._classes
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """The likeliest class of each row; for multi-label, (rows, labels) of 0 and 1."""
-        predicted = self._fitted().predict(X, self.n_jobs)
+        predicted = self._fitted().predict(X, self.n_jobs, _offset(X, offset))
         return self._classes[predicted] if predicted.ndim == 1 else predicted
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """The probabilities, as (rows, classes) or (rows, labels)."""
-        return self._fitted().predict_proba(X, self.n_jobs)
+        return self._fitted().predict_proba(X, self.n_jobs, _offset(X, offset))
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """scikit-learn's name for `predict_raw`."""
-        return self.predict_raw(X)
+        return self.predict_raw(X, offset=offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def set_predict_proba_request(self, **aliases: bool | str | None) -> Self:
+        """Asks scikit-learn to route `offset` to `predict_proba`."""
+        _hooks().request_metadata(self, "predict_proba", aliases)
+        return self
+
+    def set_decision_function_request(self, **aliases: bool | str | None) -> Self:
+        """Asks scikit-learn to route `offset` to `decision_function`."""
+        _hooks().request_metadata(self, "decision_function", aliases)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows that are predicted right, in all their labels if they have several."""
-        if _input.names_columns(X, y):
-            return self.evaluate(X, y, sample_weight)["accuracy"]
-        truth, predicted = self._scored(y, self.predict(X))
+        if _input.names_columns(X, y) or self._fitted().has_offset:
+            return self._measure("accuracy", X, y, sample_weight, offset)
+        # Unlike `evaluate`, this counts a class that the model never saw as a miss.
+        truth, predicted = self._scored(y, self.predict(X, offset=offset))
         if isinstance(truth.flat[0], str) and self._classes.dtype.kind in "biuf":
             raise DataError("y is text, but the model's classes are numbers")
         return float(np.average((truth == predicted).all(axis=1), weights=sample_weight))
+
+
+class Ranker(Estimator):
+    """Boosted trees that order the rows of each group, such as a query, by relevance.
+
+    `fit` needs `group`, each row's id, unless `X` is a LibSVM file with `qid:` or a query file.
+    """
+
+    _estimator_type = "ranker"
+
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """A score for each row. Within a group, the higher goes first."""
+        return self._fitted().predict(X, self.n_jobs, _offset(X, offset))
+
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        group: Any = None,
+    ) -> float:
+        """NDCG@10, averaged over the groups."""
+        return self._measure("ndcg@10", X, y, sample_weight, offset, group)
 
 
 def _class_array(classes: list[Any], given: object) -> NDArray[Any]:
@@ -250,12 +371,12 @@ def _class_array(classes: list[Any], given: object) -> NDArray[Any]:
     return array
 
 
-for _estimator in (Classifier, Regressor):
+for _estimator in (Classifier, Ranker, Regressor):
     _estimator.__doc__ = f"{_estimator.__doc__}\n{reference()}"
 
 
-def load(path: Path) -> Classifier | Regressor:
+def load(path: Path) -> Classifier | Ranker | Regressor:
     """Reads a model file that any of Sapwood's interfaces wrote, as a fitted estimator."""
     model = _native.load(os.path.expanduser(path))
-    estimator = Classifier if model.is_classifier else Regressor
-    return estimator(**model.params)._adopt(model)
+    by_task: dict[str, type[Ranker | Regressor]] = {"ranking": Ranker, "regression": Regressor}
+    return by_task.get(model.task, Classifier)(**model.params)._adopt(model)

@@ -5,7 +5,7 @@ Nothing here decides what a value means, and no library is imported that the cal
 A table is a matrix of float32, float64 or int64, or one of
     ("named", columns, names), ("unnamed", columns, rows), ("arrow_stream", capsule),
     ("csr" or "csc", (offsets, indices, values), shape), ("path", path).
-A column is a vector of those types or of bool, a list of objects, or one of
+A column is a vector of those types, of bool or of int8, a list of objects, or one of
     ("times" or "durations", ticks, unit), ("coded", codes, column), ("unicode", code points),
     ("arrow_stream", capsule), ("arrow_array", capsules).
 """
@@ -71,19 +71,32 @@ def table(X: Any) -> object:
     return _matrix(as_array(X))
 
 
-def labelled(X: Any, y: Any, weights: Any) -> tuple[object, object, object]:
-    """`X` with its targets and weights, each as a list of names, a table or `None`."""
-    return X, _labels(X, y, "y"), _labels(X, weights, "sample_weight")
+Labelled = tuple[object, list[object]]
+
+
+def labelled(
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    group: Any = None,
+    time: Any = None,
+) -> Labelled:
+    """`X` with the `labels` of each role."""
+    roles = {"y": y, "sample_weight": sample_weight, "offset": offset, "group": group, "time": time}
+    return X, [labels(X, values, name) for name, values in roles.items()]
 
 
 def names_columns(X: Any, y: Any) -> bool:
-    """Whether `y` names columns of `X`. Beside a frame, a list of strings is the labels."""
-    return isinstance(y, str) or (
-        is_path(X) and isinstance(y, list | tuple) and all(isinstance(name, str) for name in y)
-    )
+    """Whether `y` names columns of `X`. A list with a string for each row is the labels."""
+    if not isinstance(y, list | tuple):
+        return isinstance(y, str)
+    beside_frame = hasattr(X, "columns") and 0 < len(y) < len(X) and len(y) < len(X.columns)
+    return (is_path(X) or beside_frame) and all(isinstance(name, str) for name in y)
 
 
-def _labels(X: Any, values: Any, default_name: str) -> object:
+def labels(X: Any, values: Any, default_name: str) -> object:
+    """What comes with each row of `X`, as a list of names, a table or `None`."""
     if values is None:
         return None
     if names_columns(X, values):
@@ -97,7 +110,19 @@ def _labels(X: Any, values: Any, default_name: str) -> object:
     if isinstance(values, Mapping) or len(getattr(values, "shape", ())) > 1:
         return table(values)
     name = getattr(values, "name", None)
-    return "named", [column(values)], [name if name and isinstance(name, str) else default_name]
+    name = name if name and isinstance(name, str) else default_name
+    return "named", [_label_column(values)], [name]
+
+
+def _label_column(values: Any) -> object:
+    """A column in which one-byte class labels are read in place."""
+    dtype = getattr(values, "dtype", None)
+    is_masked = _is(values, "numpy.ma", "MaskedArray")
+    if isinstance(dtype, np.dtype) and dtype.char in "bB" and not is_masked:
+        small = np.asarray(values)
+        if dtype.char == "b" or small.max(initial=0) <= np.iinfo(np.int8).max:
+            return small.view(np.int8)
+    return column(values)
 
 
 def _label_matrix(values: NDArray[Any], stem: str) -> object:

@@ -4,11 +4,12 @@ import functools
 import inspect
 import os
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from . import _native
+from ._custom import AnyMetric
 
 
 @functools.cache
@@ -62,7 +63,12 @@ class Parameters(_ParameterProtocol):
 
     n_estimators: int | None = None
     learning_rate: float | None = None
-    objective: str | None = None
+    objective: str | Callable[..., tuple[Any, Any]] | None = None
+    quantile: float | Sequence[float] | None = None
+    huber_delta: float | None = None
+    tweedie_variance_power: float | None = None
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+    eval_metric: AnyMetric | Sequence[AnyMetric] | None = None
     grow_policy: Literal["depthwise", "leafwise", "oblivious"] | None = None
     max_depth: int | None = None
     max_leaves: int | None = None
@@ -77,7 +83,11 @@ class Parameters(_ParameterProtocol):
     colsample_bytree: float | None = None
     colsample_bylevel: float | None = None
     colsample_bynode: float | None = None
+    random_cuts: int | None = None
+    leaf_smoothing: float | None = None
     max_features_used: int | None = None
+    monotone_constraints: Mapping[Any, int] | Sequence[int] | None = None
+    interaction_constraints: Iterable[Iterable[str | int]] | None = None
     categorical_features: Iterable[str | int] | None = None
     early_stopping_rounds: int | None = None
     layer_by_layer: bool | None = None

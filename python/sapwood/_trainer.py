@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _input, _native
+from . import _custom, _input, _native
 from ._errors import ParameterError
 from ._estimators import Estimator
 
@@ -47,16 +47,26 @@ class Trainer(Generic[E]):
     it is.
     """
 
-    def __init__(self, estimator: E, X: Any, y: Any = None, sample_weight: Any = None) -> None:
+    def __init__(
+        self,
+        estimator: E,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        group: Any = None,
+    ) -> None:
         if not isinstance(estimator, Estimator):
-            raise ParameterError(f"a Trainer needs a Classifier() or Regressor(), not {estimator}")
+            raise ParameterError(
+                f"a Trainer needs an estimator such as Regressor(), not {estimator}"
+            )
         if estimator.warm_start and estimator.__sklearn_is_fitted__():
             raise ParameterError("parameter `warm_start` works in whole fits, not step by step")
         self._estimator = copy.copy(estimator)
         self._trainer = _native.Trainer(
-            estimator._estimator_type == "classifier",
-            estimator._native_params(),
-            estimator._training_set(X, y, sample_weight),
+            _custom.settings(estimator._estimator_type, estimator._native_params()),
+            estimator._training_set(X, y, sample_weight, offset, group),
         )
 
     def step(self, *, stamp: int | None = None, learning_rate: float | None = None) -> Step:

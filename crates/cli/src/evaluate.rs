@@ -1,14 +1,17 @@
-//! `sapwood evaluate`.
+//! `sapwood evaluate` and `sapwood calibrate`.
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
-use sapwood::{Dataset, Model, Params, Table, Value};
+use sapwood::custom::AnyMetric;
+use sapwood::{Model, Params, Table, Value};
 use serde_json::{Map, json};
 
 use crate::failure::Outcome;
-use crate::files::{Reading, column_names};
+use crate::files::{self, Reading};
+use crate::roles::{Groups, Offset};
 use crate::summary;
 
 /// A model and the table to use it on.
@@ -52,23 +55,32 @@ pub struct Evaluate {
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
     #[command(flatten)]
+    offset: Offset,
+    #[command(flatten)]
+    groups: Groups,
+    /// Metrics such as auc or ndcg@5; the usual ones and the model's own unless given
+    #[arg(long, visible_alias = "metric", value_name = "NAMES", value_delimiter = ',')]
+    eval_metric: Vec<String>,
+    #[command(flatten)]
     scoring: Scoring,
 }
 
 impl Evaluate {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
         let (model, table) = self.scoring.load()?;
-        let mut data = Dataset::new(&table);
-        if !self.target.is_empty() {
-            data = data.target(column_names(&self.target, &table));
-        }
+        let table = self.groups.add_queries(table)?;
+        let mut data = self.groups.name(self.offset.labelled(&table, &self.target));
         let weight =
             self.weight.as_deref().or(model.weight().filter(|name| table.column(name).is_ok()));
         if let Some(weight) = weight {
             data = data.weight(weight);
         }
-        let metrics =
-            model.evaluate(&data)?.into_iter().map(|(metric, value)| (metric.name(), value));
+        let metrics = match self.eval_metric.is_empty() {
+            true => model.usual_metrics(),
+            false => self.eval_metric.iter().map(|name| model.metric(name.trim())).collect(),
+        };
+        let metrics: Vec<_> = metrics?.into_iter().map(|it| Arc::new(it) as AnyMetric).collect();
+        let metrics = metrics.iter().map(|it| it.name()).zip(model.measure(&data, &metrics)?);
         if json {
             let metrics: Map<_, _> = metrics.map(|(name, value)| (name, value.into())).collect();
             writeln!(
@@ -84,6 +96,38 @@ impl Evaluate {
                 metrics.map(|(name, value)| [name, summary::rounded(value)]),
                 output,
             )?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Calibrate {
+    /// Where to save the calibrated model
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The column of true values; the model's own target unless given
+    #[arg(short, long, value_name = "COLUMN")]
+    target: Option<String>,
+    #[command(flatten)]
+    offset: Offset,
+    #[command(flatten)]
+    scoring: Scoring,
+}
+
+impl Calibrate {
+    pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
+        files::check_writable(&self.output)?;
+        let (model, table) = self.scoring.load()?;
+        files::check_not_an_input(&self.output, table.files().chain([&*self.scoring.model]))?;
+        let data = self.offset.labelled(&table, self.target.as_slice());
+        model.calibrate(&data)?.save(&self.output)?;
+        let saved = self.output.to_string_lossy();
+        if json {
+            writeln!(output, "{:#}", json!({"rows": table.rows(), "output": saved}))?;
+        } else {
+            let rows = summary::counted(table.rows(), "row");
+            writeln!(output, "Calibrated on {rows}. Saved {saved}")?;
         }
         Ok(())
     }

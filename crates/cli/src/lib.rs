@@ -8,6 +8,7 @@ mod output;
 mod parameters;
 mod predict;
 mod progress;
+mod roles;
 mod summary;
 mod train;
 
@@ -38,6 +39,8 @@ enum Command {
     Predict(predict::Predict),
     /// Measure a model on a table that has its targets
     Evaluate(evaluate::Evaluate),
+    /// Calibrate a regression's intervals on a table that it has not seen
+    Calibrate(evaluate::Calibrate),
     /// Explain a model's predictions on a table
     Explain(explain::Explain),
     /// Print one of a model's trees
@@ -66,6 +69,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Train(train) => train.run(json, &mut output),
         Command::Predict(predict) => predict.run(json, &mut output),
         Command::Evaluate(evaluate) => evaluate.run(json, &mut output),
+        Command::Calibrate(calibrate) => calibrate.run(json, &mut output),
         Command::Explain(explain) => explain.run(json, &mut output),
         Command::Tree(tree) => tree.run(json, &mut output),
         Command::Inspect { model } => inspect(model, json, &mut output),

@@ -18,56 +18,83 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// The parameters of the file, and over them those of the flags.
-    pub fn settle(&self) -> Outcome<Params> {
-        let mut params = self.config.as_deref().map_or(Ok(Params::default()), from_toml)?;
-        for (name, value) in &self.flags {
-            params.set(name, value).map_err(sapwood::Error::from)?;
+    /// The parameters of the file, and over them those of the flags; and whether
+    /// `monotone_constraints` is a list of bare signs.
+    pub fn settle(&self) -> Outcome<(Params, bool)> {
+        let (mut params, mut is_sign_list) = (Params::default(), false);
+        let mut set = |name: &str, value: &Value| {
+            if name == "monotone_constraints" {
+                is_sign_list = sapwood::is_sign_list(value);
+            }
+            params.set(name, value).map_err(sapwood::Error::from)
+        };
+        if let Some(path) = &self.config {
+            for (name, entry) in read_toml(path)? {
+                set(&name.replace('-', "_"), &value(entry)).map_err(|it| wrong_file(path, it))?;
+            }
         }
-        Ok(params)
+        self.flags.iter().try_for_each(|(name, value)| set(name, value))?;
+        Ok((params, is_sign_list))
     }
 }
 
-/// Splits lists of categorical columns, and takes a number that names no column for a position.
+/// Splits lists of columns, and takes a number that names no column for a position.
 pub fn resolve_columns(params: &mut Params, table: &Table<'_>) {
     let column = |name: String| match name.parse() {
         Ok(position) if table.column(&name).is_err() => ColumnRef::Position(position),
         _ => ColumnRef::Name(name),
     };
-    if let Some(columns) = &mut params.categorical_features {
+    let groups = params.interaction_constraints.iter_mut().flatten();
+    for columns in params.categorical_features.iter_mut().chain(groups) {
         let resolved = columns.drain(..).flat_map(|typed| match typed {
             ColumnRef::Name(list) => column_names(&[list], table).into_iter().map(column).collect(),
             position => vec![position],
         });
         *columns = resolved.collect();
     }
+    for (typed, _) in params.monotone_constraints.iter_mut().flat_map(|signs| &mut signs.0) {
+        if let ColumnRef::Name(name) = typed {
+            *typed = column(name.clone());
+        }
+    }
 }
 
 fn flag(declared: &Declaration) -> Arg {
     let default =
         declared.default().map(|value| format!(" [default: {value}]")).unwrap_or_default();
+    let example = match declared.kind {
+        Kind::Quantiles => " Example: 0.05,0.5,0.95",
+        Kind::Directions => " Example: price=-1,size=1",
+        Kind::ClassWeights => " Example: balanced, or spam=5,ham=1",
+        Kind::ColumnGroups => " Give the flag once for each group: a,b,c",
+        _ => "",
+    };
     let mut flag = Arg::new(declared.name)
         .long(declared.name.replace('_', "-"))
-        .help(format!("{}{default}", declared.description()))
+        .help(format!("{}{example}{default}", declared.description()))
         .help_heading(HEADING);
     if declared.name.contains('_') {
         flag = flag.alias(declared.name);
     }
-    if declared.name == "categorical_features" {
-        flag = flag.visible_alias("categorical");
-    }
+    flag = flag.visible_aliases(match declared.name {
+        "categorical_features" => Some("categorical"),
+        "monotone_constraints" => Some("monotone"),
+        "interaction_constraints" => Some("interaction"),
+        "eval_metric" => Some("metric"),
+        _ => None,
+    });
+    let repeatable = |flag: Arg, value| flag.value_name(value).action(ArgAction::Append);
     match declared.kind {
         Kind::Bool => flag.value_name("true|false").num_args(0..=1).default_missing_value("true"),
         Kind::Integer => flag.value_name("N").allow_negative_numbers(true),
         Kind::Float => flag.value_name("X").allow_negative_numbers(true),
-        Kind::Text
-        | Kind::Words
-        | Kind::Quantiles
-        | Kind::Directions
-        | Kind::ClassWeights
-        | Kind::ColumnGroups => flag.value_name("TEXT"),
+        Kind::Text => flag.value_name("TEXT"),
+        Kind::Words => repeatable(flag, "NAMES"),
+        Kind::Quantiles => flag.value_name("LEVELS").allow_negative_numbers(true),
+        Kind::Directions => repeatable(flag, "COLUMN=SIGN").allow_hyphen_values(true),
+        Kind::ClassWeights => repeatable(flag, "CLASS=FACTOR").allow_hyphen_values(true),
         Kind::Choice(words) => flag.value_name("WORD").value_parser(words.to_vec()),
-        Kind::Columns => flag.value_name("COLUMNS").action(ArgAction::Append),
+        Kind::Columns | Kind::ColumnGroups => repeatable(flag, "COLUMNS"),
     }
 }
 
@@ -90,11 +117,16 @@ impl Args for Parameters {
 impl FromArgMatches for Parameters {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let flags = Params::DECLARATIONS.iter().filter_map(|declared| {
-            let mut typed = matches.get_many::<String>(declared.name)?.cloned().map(Value::Text);
-            let value = if declared.kind == Kind::Columns {
-                Value::List(typed.collect())
-            } else {
-                typed.next()?
+            let mut typed = matches.get_many::<String>(declared.name)?;
+            let text = |text: &str| Value::Text(text.into());
+            let value = match declared.kind {
+                Kind::Columns | Kind::ColumnGroups => {
+                    Value::List(typed.map(|it| text(it)).collect())
+                }
+                Kind::Words | Kind::Directions | Kind::ClassWeights => {
+                    Value::List(typed.flat_map(|list| items(list)).map(text).collect())
+                }
+                _ => text(typed.next()?),
             };
             Some((declared.name, value))
         });
@@ -106,17 +138,20 @@ impl FromArgMatches for Parameters {
     }
 }
 
-fn from_toml(path: &Path) -> Outcome<Params> {
-    let wrong =
-        |problem: &dyn std::fmt::Display| Failure::Usage(format!("{}: {problem}", path.display()));
+/// The parts between commas, unless the text is one `key=value`, whose key may have commas.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let is_one_pair = list.matches('=').count() == 1;
+    list.split(move |letter| letter == ',' && !is_one_pair).map(str::trim)
+}
+
+fn wrong_file(path: &Path, problem: impl std::fmt::Display) -> Failure {
+    Failure::Usage(format!("{}: {problem}", path.display()))
+}
+
+fn read_toml(path: &Path) -> Outcome<toml::Table> {
     let text = fs::read_to_string(path)
         .map_err(|source| sapwood::Error::Io { path: path.into(), source })?;
-    let entries: toml::Table = text.parse().map_err(|error| wrong(&error))?;
-    let mut params = Params::default();
-    for (name, entry) in entries {
-        params.set(&name.replace('-', "_"), &value(entry)).map_err(|error| wrong(&error))?;
-    }
-    Ok(params)
+    text.parse().map_err(|error| wrong_file(path, error))
 }
 
 fn value(entry: toml::Value) -> Value {

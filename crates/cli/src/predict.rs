@@ -5,11 +5,12 @@ use std::io::Write;
 use clap::Args;
 use sapwood::ndarray::{Array1, Array2};
 use sapwood::table::Scalar;
-use sapwood::{Level, Model, Prediction, RawColumn, Table, Task};
+use sapwood::{Level, Model, Prediction, RawColumn, Table};
 
 use crate::evaluate::Scoring;
 use crate::failure::Outcome;
 use crate::output::{Columns, Destination};
+use crate::roles::Offset;
 
 #[derive(Args)]
 pub struct Predict {
@@ -19,8 +20,14 @@ pub struct Predict {
     #[arg(long, conflicts_with = "leaves")]
     raw: bool,
     /// Write the leaf that each row reaches in each tree
-    #[arg(long)]
+    #[arg(long, conflicts_with = "offset")]
     leaves: bool,
+    /// Also write `lower` and `upper`, which hold the target with this probability [default: 0.9]
+    #[arg(long, value_name = "COVERAGE", num_args = 0..=1, default_missing_value = "0.9")]
+    #[arg(conflicts_with_all = ["raw", "leaves"])]
+    interval: Option<f64>,
+    #[command(flatten)]
+    offset: Offset,
     #[command(flatten)]
     scoring: Scoring,
 }
@@ -34,10 +41,11 @@ impl Predict {
     }
 
     fn predicted<'m>(&self, model: &'m Model, table: &Table<'_>) -> Outcome<Columns<'m>> {
-        let outputs: Vec<String> = match model.task() {
-            Task::Classification => model.classes().iter().map(Level::to_string).collect(),
-            _ => model.targets().to_vec(),
+        let outputs: Vec<String> = match model.classes() {
+            [] => model.output_names(),
+            classes => classes.iter().map(Level::to_string).collect(),
         };
+        let rows = || self.offset.rows(table);
         let floats =
             |stem, matrix| named(stem, &outputs, &matrix, |values| RawColumn::F64(values.into()));
         if self.leaves {
@@ -48,13 +56,13 @@ impl Predict {
                 .collect());
         }
         if self.raw {
-            return Ok(floats("raw", model.predict_raw(table)?));
+            return Ok(floats("raw", model.predict_raw(rows())?));
         }
         let probabilities =
-            (model.task() != Task::Regression).then(|| model.predict_proba(table)).transpose()?;
+            model.task().has_probabilities().then(|| model.predict_proba(rows())).transpose()?;
         let prediction = match &probabilities {
             Some(probabilities) => model.decide(probabilities.view()),
-            None => model.predict(table)?,
+            None => model.predict(rows())?,
         };
         let mut columns = match prediction {
             Prediction::Numbers(numbers) => floats("prediction", numbers),
@@ -74,6 +82,13 @@ impl Predict {
             }
         };
         columns.extend(probabilities.into_iter().flat_map(|matrix| floats("probability", matrix)));
+        if let Some(coverage) = self.interval {
+            let ends = model.predict_interval(rows(), coverage)?;
+            let end = |(name, at): (&str, usize)| {
+                (name.into(), RawColumn::F64(ends.column(at).to_owned().into()))
+            };
+            columns.splice(..0, [("lower", 0), ("upper", 1)].map(end));
+        }
         Ok(columns)
     }
 }

@@ -27,7 +27,9 @@ impl Bar {
         if self.bar.is_hidden() {
             return;
         }
-        if self.phase.replace(progress.phase) != Some(progress.phase) {
+        // Each fold of a cross-validation starts again.
+        let has_restarted = u64::from(progress.rounds) < self.bar.position();
+        if self.phase.replace(progress.phase) != Some(progress.phase) || has_restarted {
             let template = match (progress.phase, progress.planned_rounds) {
                 (Phase::Search, _) => "{spinner} Finding the number of rounds: {pos}  {msg}",
                 (Phase::Fit, None) => "{spinner} Training: round {pos}  {msg}",

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use indicatif::HumanCount;
 use sapwood::table::Kind;
-use sapwood::{Ending, HeldOut, Level, Model, Value};
+use sapwood::{Ending, FoldScores, HeldOut, Level, Model, Objective, Value};
 use serde_json::{Value as Json, json};
 
 /// How many classes, levels or columns an overview names.
@@ -29,8 +29,19 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         HumanCount(described.leaves as u64),
         described.depth
     );
-    for (label, line) in [("Task", task), ("Columns", kinds(model)), ("Model", trees)] {
-        writeln!(output, "{label:9}{}", printable(&line))?;
+    let offset = model.offset().map(|names| match names {
+        [] => "values given apart from the table".into(),
+        names => listed(names),
+    });
+    for (label, line) in [
+        ("Task", Some(task)),
+        ("Loss", loss(model)),
+        ("Groups", model.group().map(String::from)),
+        ("Offset", offset),
+        ("Columns", Some(kinds(model))),
+        ("Model", Some(trees)),
+    ] {
+        line.map_or(Ok(()), |line| writeln!(output, "{label:9}{}", printable(&line)))?;
     }
     for set in described.held_out.chunk_by(|a, b| a.validation_set == b.validation_set) {
         let heading = match set[0].validation_set {
@@ -51,6 +62,41 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         ]
     });
     section("\nShare of the gain", importances, output)
+}
+
+/// The loss, unless it is the plain one for numbers or classes.
+fn loss(model: &Model) -> Option<String> {
+    let params = model.effective_params();
+    match (params.objective?, &params.quantile) {
+        _ if model.has_custom_loss() => Some("custom".into()),
+        (Objective::SquaredError | Objective::LogLoss, _) => None,
+        (_, Some(quantiles)) => Some(format!("quantile at {}", listed(quantiles.levels()))),
+        (objective, None) => Some(objective.name().into()),
+    }
+}
+
+/// The results of a cross-validation.
+pub fn folds(scores: &[FoldScores], output: &mut dyn Write) -> io::Result<()> {
+    let count = scores.first().map_or(0, |scores| scores.values.len());
+    let row = |scores: &FoldScores| {
+        [
+            scores.metric.clone(),
+            rounded(scores.mean()),
+            format!("+/- {}", rounded(scores.deviation())),
+        ]
+    };
+    let heading = format!("\nOver {count} folds: mean and standard deviation");
+    section(&heading, scores.iter().map(row), output)
+}
+
+pub fn folds_json(scores: &[FoldScores]) -> Json {
+    let entry = |it: &FoldScores| {
+        (
+            it.metric.clone(),
+            json!({"mean": it.mean(), "deviation": it.deviation(), "folds": it.values}),
+        )
+    };
+    scores.iter().map(entry).collect()
 }
 
 /// Every column and parameter.
@@ -93,6 +139,10 @@ pub fn json(model: &Model) -> Json {
         "targets": model.targets(),
         "classes": Json::from_iter(model.classes().iter().map(level)),
         "weight": model.weight(),
+        "group": model.group(),
+        "offset": model.offset(),
+        "custom_loss": model.has_custom_loss(),
+        "calibrated": model.is_calibrated(),
         "columns": Json::from_iter(columns),
         "sparse_columns": schema.sparse_columns,
         "rounds": described.rounds,

@@ -8,13 +8,14 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use sapwood::{Cancel, Dataset, Ending, Fit, Model, Params, Table, Task};
+use sapwood::{Cancel, Dataset, Ending, Fit, FoldScores, Model, Params, Table, Task};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{self, Reading, column_names};
 use crate::parameters::{self, Parameters};
 use crate::progress::Bar;
+use crate::roles::{Groups, Offset};
 use crate::summary;
 
 #[derive(Args)]
@@ -27,12 +28,22 @@ pub struct Train {
     /// Where to save the model
     #[arg(short, long, value_name = "FILE", default_value = "model.sapwood")]
     output: PathBuf,
-    /// What to predict; inferred from the target unless given
+    /// What to predict; inferred from the objective or the target unless given
     #[arg(long)]
     task: Option<TaskName>,
     /// A column of sample weights
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
+    #[command(flatten)]
+    offset: Offset,
+    #[command(flatten)]
+    groups: Groups,
+    /// A column of numbers or dates, whose latest rows are the ones held out; it stays a feature
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// Cross-validate on this many folds before training on all rows
+    #[arg(long, value_name = "K")]
+    cv: Option<usize>,
     /// Columns that are not features, such as ids
     #[arg(long, value_name = "COLUMNS")]
     ignore: Vec<String>,
@@ -55,29 +66,35 @@ enum TaskName {
     Classification,
     #[value(alias = "multilabel")]
     MultiLabel,
+    #[value(alias = "rank")]
+    Ranking,
 }
 
 impl Train {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
-        let mut params = self.parameters.settle()?;
+        let (mut params, is_sign_list) = self.parameters.settle()?;
         files::check_writable(&self.output)?;
         let earlier = self.warm_start.as_ref().map(Model::load).transpose()?;
         let reading = Bar::new("Reading");
         let read = |path: &PathBuf| self.reading.read(path, params.threads());
-        let table = read(&self.data)?;
+        let table = self.groups.add_queries(read(&self.data)?)?;
         let validation: Vec<_> = self.validation.iter().map(read).collect::<Outcome<_>>()?;
         drop(reading);
         let tables = validation.iter().chain([&table]).flat_map(Table::files);
-        let others = self.warm_start.iter().chain(&self.parameters.config).map(PathBuf::as_path);
+        let others = self.warm_start.iter().chain(&self.parameters.config);
+        let others = others.chain(&self.groups.query_file).map(PathBuf::as_path);
         files::check_not_an_input(&self.output, tables.chain(others))?;
         parameters::resolve_columns(&mut params, &table);
 
+        let fit = self.fit(&table, &validation, params, earlier.as_ref())?;
+        let mut fit = fit.sign_for_each_column(is_sign_list);
+        let folds = self.cv.map(|folds| fit.cross_validate(folds)).transpose()?;
         let start = Instant::now();
-        let model = self.fit(&table, &validation, params, earlier.as_ref())?;
+        let model = fit.run()?;
         let seconds = start.elapsed().as_secs_f64();
         model.save(&self.output)?;
 
-        let printed = self.print(&model, table.rows(), seconds, json, output);
+        let printed = self.print(&model, folds.as_deref(), table.rows(), seconds, json, output);
         if model.ending() == Ending::Interrupted {
             let saved = self.output.display();
             return Err(Failure::Failed(format!(
@@ -87,25 +104,27 @@ impl Train {
         printed
     }
 
-    fn fit(
+    fn fit<'a>(
         &self,
-        table: &Table<'_>,
-        validation: &[Table<'_>],
+        table: &'a Table<'a>,
+        validation: &'a [Table<'a>],
         params: Params,
-        earlier: Option<&Model>,
-    ) -> Outcome<Model> {
-        let mut data = Dataset::new(table).ignore(column_names(&self.ignore, table));
-        if !self.target.is_empty() {
-            data = data.target(column_names(&self.target, table));
-        } else if table.default_target().is_none() && earlier.is_none() {
+        earlier: Option<&'a Model>,
+    ) -> Outcome<Fit<'a>> {
+        let mut data = self.groups.name(self.offset.labelled(table, &self.target));
+        data = data.ignore(column_names(&self.ignore, table));
+        if self.target.is_empty() && table.default_target().is_none() && earlier.is_none() {
             return Err(Failure::Usage("name the column to predict with --target".into()));
         }
         if let Some(weight) = &self.weight {
             data = data.weight(weight.as_str());
         }
+        if let Some(time) = &self.time {
+            data = data.time(time.as_str());
+        }
         let mut bar = Bar::new("Preparing");
         let mut fit =
-            Fit::new(data).params(params).cancel(cancel_on_signals()?).observer(|progress| {
+            Fit::new(data).params(params).cancel(cancel_on_signals()?).observer(move |progress| {
                 bar.show(progress);
                 ControlFlow::Continue(())
             });
@@ -117,17 +136,19 @@ impl Train {
                 TaskName::Regression => Task::Regression,
                 TaskName::Classification => Task::Classification,
                 TaskName::MultiLabel => Task::MultiLabel,
+                TaskName::Ranking => Task::Ranking,
             });
         }
         if let Some(earlier) = earlier {
             fit = fit.warm_start(earlier);
         }
-        Ok(fit.run()?)
+        Ok(fit)
     }
 
     fn print(
         &self,
         model: &Model,
+        folds: Option<&[FoldScores]>,
         rows: usize,
         seconds: f64,
         json: bool,
@@ -136,12 +157,16 @@ impl Train {
         let saved: &Path = &self.output;
         if json {
             let mut described = summary::json(model);
+            if let Some(folds) = folds {
+                described["cv"] = summary::folds_json(folds);
+            }
             described["rows"] = rows.into();
             described["seconds"] = seconds.into();
             described["output"] = saved.to_string_lossy().into();
             writeln!(output, "{described:#}")?;
         } else {
             summary::overview(model, output)?;
+            folds.map_or(Ok(()), |folds| summary::folds(folds, output))?;
             let rows = summary::counted(rows, "row");
             writeln!(output, "\nTrained on {rows} in {seconds:.2} s. Saved {}", saved.display())?;
         }

@@ -10,6 +10,7 @@ import_exception!(sapwood._errors, DataError);
 import_exception!(sapwood._errors, DataTypeError);
 import_exception!(sapwood._errors, InternalError);
 import_exception!(sapwood._errors, ModelFileError);
+import_exception!(sapwood._errors, NotCalibratedError);
 import_exception!(sapwood._errors, ParameterError);
 import_exception!(sapwood._errors, StaleStampError);
 
@@ -21,6 +22,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         Error::ModelFile { .. } => ModelFileError::new_err(message),
         Error::Checkpoint { .. } => CheckpointError::new_err(message),
         Error::StaleStamp { .. } => StaleStampError::new_err(message),
+        Error::Uncalibrated => NotCalibratedError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         Error::Io { path, source } => match source.raw_os_error() {
             // Given an errno, `OSError` picks its subclass and fills in `filename`.

@@ -1,6 +1,7 @@
 //! The extension module behind the `sapwood` Python package.
 
 mod call;
+mod custom;
 mod error;
 mod explain;
 mod fit;
@@ -8,6 +9,10 @@ mod input;
 mod model;
 mod params;
 mod trainer;
+
+/// Its huge pages make large fits about a tenth faster.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {
@@ -18,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         explain::Explainer,
-        fit::fit,
+        fit::{cross_validate, fit},
         model::{PyModel, from_bytes, load},
         params::{check_parameter_name, declarations},
         trainer::PyTrainer,

@@ -1,15 +1,18 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use numpy::ndarray::{Array2, Axis};
-use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use sapwood::{Ending, Level, Model, Params, Prediction, Table, Task, Threads};
+use sapwood::custom::AnyMetric;
+use sapwood::{Dataset, Ending, Level, Model, Params, Prediction, Table, Threads};
 
 use crate::call::{detached, guarded};
+use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
-use crate::input::{Labelled, Lender, Source};
+use crate::input::{Labelled, Lender, Source, columns};
 use crate::params;
 
 /// Up to this many rows take less time to predict than the interpreter lock may take to get back.
@@ -36,10 +39,15 @@ pub fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<PyModel> {
 #[pymethods]
 impl PyModel {
     /// Numbers, positions among the classes, or 0 and 1 for each label.
-    fn predict<'py>(&self, x: &Object<'py>, n_jobs: Option<&Object<'py>>) -> PyResult<Object<'py>> {
+    fn predict<'py>(
+        &self,
+        x: &Object<'py>,
+        n_jobs: Option<&Object<'py>>,
+        offset: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
         let py = x.py();
-        Ok(match self.call(x, n_jobs, Model::predict)? {
-            Prediction::Numbers(numbers) => flat_if_single(py, numbers),
+        Ok(match self.call_offset(x, n_jobs, offset, |model, rows| model.predict(rows))? {
+            Prediction::Numbers(numbers) => self.flat_if_single(py, numbers),
             Prediction::Classes(classes) => {
                 PyArray1::from_iter(py, classes.into_iter().map(|class| class as isize)).into_any()
             }
@@ -51,16 +59,33 @@ impl PyModel {
         &self,
         x: &Object<'py>,
         n_jobs: Option<&Object<'py>>,
+        offset: Option<&Object<'py>>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        Ok(self.call(x, n_jobs, Model::predict_proba)?.into_pyarray(x.py()))
+        let predicted =
+            self.call_offset(x, n_jobs, offset, |model, rows| model.predict_proba(rows));
+        Ok(predicted?.into_pyarray(x.py()))
     }
 
     fn predict_raw<'py>(
         &self,
         x: &Object<'py>,
         n_jobs: Option<&Object<'py>>,
+        offset: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        Ok(flat_if_single(x.py(), self.call(x, n_jobs, Model::predict_raw)?))
+        let scores = self.call_offset(x, n_jobs, offset, |model, rows| model.predict_raw(rows))?;
+        Ok(self.flat_if_single(x.py(), scores))
+    }
+
+    fn predict_interval<'py>(
+        &self,
+        x: &Object<'py>,
+        n_jobs: Option<&Object<'py>>,
+        offset: Option<&Object<'py>>,
+        coverage: f64,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let intervals = self
+            .call_offset(x, n_jobs, offset, |model, rows| model.predict_interval(rows, coverage));
+        Ok(intervals?.into_pyarray(x.py()))
     }
 
     fn apply<'py>(
@@ -87,17 +112,34 @@ impl PyModel {
         Ok(nodes.into_pyarray(x.py()))
     }
 
+    /// The metrics with these `names`, or else the usual ones, and then the `custom` ones.
     fn evaluate(
         &self,
         py: Python<'_>,
         set: Labelled<'_>,
         n_jobs: Option<&Object<'_>>,
+        names: Option<Vec<String>>,
+        custom: Vec<GivenMetric<'_>>,
     ) -> PyResult<Vec<(String, f64)>> {
-        let (threads, lender) = (threads(n_jobs)?, Lender::default());
-        let set = guarded(|| set.borrow(&lender, Some(self.0.schema())))?;
-        let model = self.0.clone().with_threads(threads);
-        let metrics = detached(py, || threads.install(|| model.evaluate(&set.load()?.dataset())))?;
-        Ok(metrics.into_iter().map(|(metric, value)| (metric.name(), value)).collect())
+        let named = match names {
+            Some(names) => names.iter().map(|name| self.0.metric(name)).collect(),
+            None => self.0.usual_metrics(),
+        };
+        let raised = Raised::default();
+        let named = named.map_err(exception)?.into_iter().map(|it| Arc::new(it) as AnyMetric);
+        let custom = custom.iter().map(|it| Arc::new(raised.metric(it)) as AnyMetric);
+        let metrics: Vec<_> = named.chain(custom).collect();
+        let values = self.against(py, &set, n_jobs, |model, data| model.measure(data, &metrics));
+        Ok(metrics.iter().map(|metric| metric.name()).zip(raised.or(values)?).collect())
+    }
+
+    fn calibrate(
+        &self,
+        py: Python<'_>,
+        set: Labelled<'_>,
+        n_jobs: Option<&Object<'_>>,
+    ) -> PyResult<Self> {
+        self.against(py, &set, n_jobs, Model::calibrate).map(Self)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -110,13 +152,13 @@ impl PyModel {
     }
 
     #[getter]
-    fn is_classifier(&self) -> bool {
-        self.0.task() != Task::Regression
+    fn task(&self) -> String {
+        self.0.task().to_string()
     }
 
     #[getter]
-    fn is_multi_label(&self) -> bool {
-        self.0.task() == Task::MultiLabel
+    fn has_offset(&self) -> bool {
+        self.0.offset().is_some()
     }
 
     #[getter]
@@ -185,6 +227,42 @@ impl PyModel {
 }
 
 impl PyModel {
+    fn against<T: Send>(
+        &self,
+        py: Python<'_>,
+        set: &Labelled<'_>,
+        n_jobs: Option<&Object<'_>>,
+        method: impl FnOnce(&Model, &Dataset<'_>) -> sapwood::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (threads, lender) = (threads(n_jobs)?, Lender::default());
+        let set = guarded(|| set.borrow(&lender, Some(self.0.schema())))?;
+        let model = self.0.clone().with_threads(threads);
+        detached(py, || threads.install(|| method(&model, &set.load()?.dataset())))
+    }
+
+    /// One output gives a vector, as scikit-learn's estimators do, but not a list of one quantile.
+    fn flat_if_single<'py>(&self, py: Python<'py>, matrix: Array2<f64>) -> Object<'py> {
+        match (matrix.ncols(), self.0.quantiles()) {
+            (1, None) => matrix.remove_axis(Axis(1)).into_pyarray(py).into_any(),
+            _ => matrix.into_pyarray(py).into_any(),
+        }
+    }
+
+    fn call_offset<T: Send>(
+        &self,
+        x: &Object<'_>,
+        n_jobs: Option<&Object<'_>>,
+        offset: Option<&Object<'_>>,
+        method: impl FnOnce(&Model, Dataset<'_>) -> sapwood::Result<T> + Send,
+    ) -> PyResult<T> {
+        let Some(offset) = offset else {
+            return self.call(x, n_jobs, |model, table| method(model, table.into()));
+        };
+        let lender = Lender::default();
+        let offset = guarded(|| columns(offset, &lender))?;
+        self.call(x, n_jobs, |model, table| method(model, Dataset::new(table).offset(offset)))
+    }
+
     fn call<T: Send>(
         &self,
         x: &Object<'_>,
@@ -215,12 +293,4 @@ pub fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
         Err(_) => params::set(&mut params, "n_jobs", n_jobs)?,
     }
     Ok(params.threads())
-}
-
-/// One output gives a vector, as scikit-learn's estimators do.
-fn flat_if_single<T: Element>(py: Python<'_>, matrix: Array2<T>) -> Object<'_> {
-    match matrix.ncols() {
-        1 => matrix.remove_axis(Axis(1)).into_pyarray(py).into_any(),
-        _ => matrix.into_pyarray(py).into_any(),
-    }
 }

@@ -31,8 +31,21 @@ pub fn from_dict(values: &Bound<'_, PyDict>) -> PyResult<Params> {
     Ok(params)
 }
 
+/// Whether `monotone_constraints` is a list of bare signs.
+pub fn has_sign_list(values: &Bound<'_, PyDict>) -> PyResult<bool> {
+    let value = values.get_item("monotone_constraints")?.and_then(|object| to_value(&object, 0));
+    Ok(value.as_ref().is_some_and(sapwood::is_sign_list))
+}
+
 pub fn set(params: &mut Params, name: &str, object: &Bound<'_, PyAny>) -> PyResult<()> {
-    let Some(value) = to_value(object, 0) else {
+    // A flat list of columns could mean one group or a group for each.
+    let is_list = |value: &Value| matches!(value, Value::List(_));
+    let is_clear = |value: &Value| match value {
+        _ if name != "interaction_constraints" => true,
+        Value::List(groups) => groups.iter().all(is_list),
+        _ => false,
+    };
+    let Some(value) = to_value(object, 0).filter(is_clear) else {
         let accepted = Params::declaration(name).map_err(exception)?.accepts();
         let message = format!("parameter `{name}` must be {accepted}, not {}", object.repr()?);
         return Err(ParameterError::new_err(message));

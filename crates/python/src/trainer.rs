@@ -1,10 +1,10 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use sapwood::{Stepped, Trainer};
 
 use crate::call::{detached, guarded};
-use crate::fit::with_fit;
+use crate::custom::Raised;
+use crate::fit::{Settings, with_fit};
 use crate::input::{Labelled, Lender, Source};
 use crate::model::PyModel;
 use crate::params;
@@ -14,25 +14,26 @@ type Step = (bool, bool);
 
 /// Training, one step at a time.
 #[pyclass(name = "Trainer", module = "sapwood._native")]
-pub struct PyTrainer(Trainer);
+pub struct PyTrainer(Trainer, Raised);
 
 #[pymethods]
 impl PyTrainer {
     #[new]
-    fn new(classify: bool, params: &Bound<'_, PyDict>, set: Labelled<'_>) -> PyResult<Self> {
-        with_fit(classify, params, &[set], None, |fit| fit.trainer()).map(Self)
+    fn new(settings: Settings<'_>, set: Labelled<'_>) -> PyResult<Self> {
+        let raised = Raised::default();
+        Ok(Self(with_fit(&settings, &[set], None, &raised, |fit| fit.trainer())?, raised))
     }
 
     fn step(&mut self, py: Python<'_>, stamp: Option<i64>, rate: Option<f64>) -> PyResult<Step> {
-        change(py, stamp, |stamp| self.0.step(stamp, rate))
+        self.1.or(change(py, stamp, |stamp| self.0.step(stamp, rate)))
     }
 
     fn center(&mut self, py: Python<'_>, stamp: Option<i64>) -> PyResult<Step> {
-        change(py, stamp, |stamp| self.0.center(stamp))
+        self.1.or(change(py, stamp, |stamp| self.0.center(stamp)))
     }
 
     fn grow(&mut self, py: Python<'_>, stamp: Option<i64>, rate: Option<f64>) -> PyResult<Step> {
-        change(py, stamp, |stamp| self.0.grow(stamp, rate))
+        self.1.or(change(py, stamp, |stamp| self.0.grow(stamp, rate)))
     }
 
     fn stats(&self) -> [u64; 6] {

@@ -1,17 +1,18 @@
-//! A table together with its targets and weights.
+//! A table together with its targets, weights, offsets, groups and times.
 
 use std::borrow::Cow;
 
 use ndarray::ArrayView1;
-use sapwood_core::LabelRole;
+use sapwood_core::{LabelRole, Labels};
 use sapwood_table::{RawColumn, Table, TableColumn};
 
-use crate::{Error, Result};
+use crate::signature::Signature;
+use crate::{Error, Result, Task};
 
-/// Where targets or weights come from. Names, slices of numbers and tables convert into it.
+/// Where targets, weights and the like come from. Names, slices of numbers and tables convert into it.
 #[derive(Clone, Debug)]
 pub enum Columns<'a> {
-    /// These columns of the dataset's table, which are then not features.
+    /// These columns of the dataset's table, which are then not features, unless they are times.
     Named(Vec<String>),
     /// One column that is kept apart from the table.
     Values(RawColumn<'a>),
@@ -65,17 +66,17 @@ impl<'a> From<Table<'a>> for Columns<'a> {
 #[derive(Clone, Debug)]
 enum Source<'a> {
     Inside(Vec<String>),
-    Apart(Table<'a>),
+    Apart(Box<Table<'a>>),
 }
 
 impl<'a> Source<'a> {
     fn new(columns: Columns<'a>, name: &'static str) -> Self {
         match columns {
             Columns::Named(names) => Self::Inside(names),
-            Columns::Table(table) => Self::Apart(table),
-            Columns::Values(values) => {
-                Self::Apart(Table::from_columns([(name, values)]).expect("one column is a table"))
-            }
+            Columns::Table(table) => Self::Apart(table.into()),
+            Columns::Values(values) => Self::Apart(
+                Table::from_columns([(name, values)]).expect("one column is a table").into(),
+            ),
         }
     }
 
@@ -83,13 +84,16 @@ impl<'a> Source<'a> {
         if let Self::Inside(names) = self { Some(names) } else { None }
     }
 
-    fn resolve<'t>(&'t self, table: &'t Table<'_>) -> Result<Vec<TableColumn<'t>>> {
+    fn resolve<'t>(&'t self, table: &'t Table<'_>, role: &str) -> Result<Vec<TableColumn<'t>>> {
         match self {
-            Self::Inside(names) => names.iter().map(|name| Ok(table.column(name)?)).collect(),
+            Self::Inside(names) => named(table, names),
             Self::Apart(apart) => match apart.columns().next() {
+                None => Err(Error::Data(format!("no {role} was given"))),
                 Some(first) if apart.rows() != table.rows() => {
                     let (values, rows) = (apart.rows(), table.rows());
-                    Err(first.error(None, format!("has {values} values for {rows} rows")).into())
+                    let hint = if role == "group" { "; give each row's id, not sizes" } else { "" };
+                    let problem = format!("has {values} values for {rows} rows{hint}");
+                    Err(first.error(None, problem).into())
                 }
                 _ => Ok(apart.columns().collect()),
             },
@@ -97,13 +101,32 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Rows to learn from or to be measured on.
+fn named<'t>(table: &'t Table<'_>, names: &[impl AsRef<str>]) -> Result<Vec<TableColumn<'t>>> {
+    names.iter().map(|name| Ok(table.column(name.as_ref())?)).collect()
+}
+
+fn is_inside(source: &Option<Source<'_>>) -> bool {
+    !matches!(source, Some(Source::Apart(_)))
+}
+
+/// Rows to learn from, to be measured on or to predict. A `&Table` converts into it.
 #[derive(Clone, Debug)]
 pub struct Dataset<'a> {
     table: &'a Table<'a>,
     target: Option<Source<'a>>,
     weight: Option<Source<'a>>,
+    offset: Option<Source<'a>>,
+    group: Option<Source<'a>>,
+    time: Option<Source<'a>>,
     ignored: Vec<String>,
+    /// The rows that keep their weight; all if it is empty.
+    kept: Vec<bool>,
+}
+
+impl<'a, 't: 'a> From<&'a Table<'t>> for Dataset<'a> {
+    fn from(table: &'a Table<'t>) -> Self {
+        Self::new(table)
+    }
 }
 
 impl<'a> Dataset<'a> {
@@ -112,7 +135,16 @@ impl<'a> Dataset<'a> {
     /// Without [`Self::target`], the targets are the columns named like those of the training
     /// data, or the one that the file's format marks as the target.
     pub fn new(table: &'a Table<'a>) -> Self {
-        Self { table, target: None, weight: None, ignored: Vec::new() }
+        Self {
+            table,
+            target: None,
+            weight: None,
+            offset: None,
+            group: None,
+            time: None,
+            ignored: Vec::new(),
+            kept: Vec::new(),
+        }
     }
 
     /// What to predict. Several columns make a multi-output regression or a multi-label task.
@@ -129,6 +161,30 @@ impl<'a> Dataset<'a> {
         self
     }
 
+    /// Added to the raw scores: one column, or one for each output. A model remembers the names
+    /// of the columns that it was fitted with, and reads them from later tables.
+    #[must_use]
+    pub fn offset(mut self, offset: impl Into<Columns<'a>>) -> Self {
+        self.offset = Some(Source::new(offset.into(), "offset"));
+        self
+    }
+
+    /// Each row's id, of any type and in any order. Ranking compares the rows of a group, and
+    /// rows are held out by whole groups. Without it, a LibSVM file's `qid` serves.
+    #[must_use]
+    pub fn group(mut self, group: impl Into<Columns<'a>>) -> Self {
+        self.group = Some(Source::new(group.into(), "group"));
+        self
+    }
+
+    /// Numbers or dates, of which the latest are then the rows held out. A column of the table
+    /// stays a feature.
+    #[must_use]
+    pub fn time(mut self, time: impl Into<Columns<'a>>) -> Self {
+        self.time = Some(Source::new(time.into(), "time"));
+        self
+    }
+
     /// Columns that training must not use as features.
     #[must_use]
     pub fn ignore(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -136,42 +192,89 @@ impl<'a> Dataset<'a> {
         self
     }
 
-    /// Finds the targets and weights. `usual_targets` stand in if none were given.
-    pub(crate) fn resolve(&self, usual_targets: &[String]) -> Result<Resolved<'_>> {
-        let table = self.table;
-        let usual: Vec<&str> = match table.default_target() {
-            Some(marked) => vec![marked],
-            None => usual_targets.iter().map(String::as_str).collect(),
+    /// Gives all other rows a weight of 0.
+    pub(crate) fn only(self, kept: Vec<bool>) -> Self {
+        Self { kept, ..self }
+    }
+
+    pub(crate) fn table(&self) -> &'a Table<'a> {
+        self.table
+    }
+
+    /// The offset columns that were given, or else those that `model` names.
+    pub(crate) fn offsets(&self, model: Option<&Signature>) -> Result<Vec<TableColumn<'_>>> {
+        match (&self.offset, model.and_then(|model| model.offset.as_deref())) {
+            (Some(source), _) => source.resolve(self.table, "offset"),
+            (None, Some(names)) => named(self.table, names)
+                .map_err(|error| Error::Data(format!("{error}; it is the model's offset"))),
+            (None, None) => Ok(Vec::new()),
+        }
+    }
+
+    /// The one column that was given for a role, or else the one with its `usual` name.
+    fn single<'t>(
+        &'t self,
+        source: &'t Option<Source<'_>>,
+        role: &str,
+        usual: Option<&str>,
+    ) -> Result<Option<TableColumn<'t>>> {
+        let Some(source) = source else {
+            return Ok(usual.map(|name| self.table.column(name)).transpose()?);
         };
-        let targets = match &self.target {
-            Some(source) => source.resolve(table)?,
-            None => usual.iter().map(|name| table.column(name)).collect::<Result<_, _>>()?,
+        match source.resolve(self.table, role)?[..] {
+            [column] => Ok(Some(column)),
+            ref all => Err(Error::Data(format!("{role}s must be one column, not {}", all.len()))),
+        }
+    }
+
+    /// Finds the columns. Those that `model` names stand in for any that were not given.
+    pub(crate) fn resolve(&self, model: Option<&Signature>) -> Result<Resolved<'_>> {
+        let table = self.table;
+        let targets = match (&self.target, table.default_target()) {
+            (Some(source), _) => source.resolve(table, "target")?,
+            (None, Some(marked)) => named(table, &[marked])?,
+            (None, None) => named(table, model.map_or(&[], Signature::usual_targets))?,
         };
         if targets.is_empty() {
             return Err(Error::Data("no target was given".into()));
         }
-        let weight = match self.weight.as_ref().map(|source| source.resolve(table)).transpose()? {
-            None => None,
-            Some(columns) if columns.len() == 1 => Some(columns[0]),
-            Some(columns) => {
-                let count = columns.len();
-                return Err(Error::Data(format!("weights must be one column, not {count}")));
-            }
+        let ranker = model.filter(|model| model.task == Task::Ranking);
+        let usual_group = table.default_group().or(ranker.and_then(|it| it.group.as_deref()));
+        let group = self.single(&self.group, "group", usual_group)?;
+        let weight = self.single(&self.weight, "weight", None)?;
+        let time = self.single(&self.time, "time", None)?;
+        let offsets = self.offsets(model)?;
+
+        let names = |source, columns: &[TableColumn<'_>]| -> Vec<String> {
+            let inside = columns.iter().filter(|_| is_inside(source));
+            inside.filter_map(|column| column.name().map(String::from)).collect()
         };
-        let inside = |source: &Option<Source<'_>>| !matches!(source, Some(Source::Apart(_)));
-        let weight_name = weight.filter(|_| inside(&self.weight)).and_then(|column| column.name());
-        let ignored = self.ignored.iter().map(|name| table.column(name));
-        let mut excluded = ignored.collect::<Result<Vec<_>, _>>()?;
-        if inside(&self.target) {
-            excluded.extend(&targets);
+        let mut weight_name = names(&self.weight, weight.as_slice());
+        let mut group_name = names(&self.group, group.as_slice());
+        let offset_names = names(&self.offset, &offsets);
+        named(table, &self.ignored)?;
+        let target_names = names(&self.target, &targets);
+        let excluded =
+            [&self.ignored[..], &target_names, &weight_name, &group_name, &offset_names].concat();
+
+        let mut weights = weight.map(|column| column.numbers()).transpose()?;
+        if !self.kept.is_empty() {
+            let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row]);
+            let kept = |row: usize| if self.kept[row] { weight(row) } else { 0.0 };
+            weights = Some((0..table.rows()).map(kept).collect());
         }
         Ok(Resolved {
             table,
-            excluded: excluded.iter().filter_map(TableColumn::name).chain(weight_name).collect(),
-            weights: weight.map(|column| column.numbers()).transpose()?,
+            excluded,
             targets,
+            weights,
             weight,
-            weight_name,
+            offsets,
+            group,
+            time,
+            weight_name: weight_name.pop(),
+            group_name: group_name.pop(),
+            offset_names,
         })
     }
 
@@ -189,15 +292,32 @@ impl<'a> Dataset<'a> {
 pub(crate) struct Resolved<'t> {
     pub(crate) table: &'t Table<'t>,
     /// The table's columns that are not features.
-    pub(crate) excluded: Vec<&'t str>,
+    pub(crate) excluded: Vec<String>,
     pub(crate) targets: Vec<TableColumn<'t>>,
     pub(crate) weights: Option<Cow<'t, [f64]>>,
     weight: Option<TableColumn<'t>>,
-    /// The weight column's name, if it is in the table.
-    pub(crate) weight_name: Option<&'t str>,
+    pub(crate) offsets: Vec<TableColumn<'t>>,
+    pub(crate) group: Option<TableColumn<'t>>,
+    time: Option<TableColumn<'t>>,
+    /// The names of those of these columns that are in the table.
+    pub(crate) weight_name: Option<String>,
+    pub(crate) group_name: Option<String>,
+    pub(crate) offset_names: Vec<String>,
 }
 
 impl Resolved<'_> {
+    /// Encoded `targets` with all that comes with them, not yet validated.
+    pub(crate) fn labels<'t>(&'t self, targets: Vec<Cow<'t, [f64]>>) -> Result<Labels<'t>> {
+        let weights = self.weights.as_deref();
+        Ok(Labels {
+            targets,
+            weights: weights.map(Cow::Borrowed),
+            offsets: numbers(&self.offsets)?,
+            groups: self.group.map(|it| it.group_codes(weights)).transpose()?.map(Cow::Owned),
+            times: self.time.map(|it| it.times()).transpose()?.map(Cow::Owned),
+        })
+    }
+
     pub(crate) fn target_names(&self) -> Vec<String> {
         let name = |(position, column): (usize, &TableColumn<'_>)| {
             column.name().map_or_else(|| format!("y{position}"), String::from)
@@ -207,16 +327,28 @@ impl Resolved<'_> {
 
     /// Adds the file, column and line to an engine's error about a label.
     pub(crate) fn locate(&self, error: sapwood_core::Error) -> Error {
-        if let sapwood_core::Error::Label { role, row, problem, .. } = &error {
-            let column = match *role {
-                LabelRole::Target(position) => self.targets.get(position),
-                LabelRole::Weight => self.weight.as_ref(),
-                LabelRole::Offset(_) | LabelRole::Time => None,
-            };
-            if let Some(column) = column {
-                return column.error(Some(*row), problem).into();
-            }
-        }
-        error.into()
+        locate(error, |role| match role {
+            LabelRole::Target(position) => self.targets.get(position),
+            LabelRole::Weight => self.weight.as_ref(),
+            LabelRole::Offset(position) => self.offsets.get(position),
+            LabelRole::Time => self.time.as_ref(),
+        })
     }
+}
+
+/// Words an engine's error about a label as one about the `column` that has its role.
+pub(crate) fn locate<'c>(
+    error: sapwood_core::Error,
+    column: impl FnOnce(LabelRole) -> Option<&'c TableColumn<'c>>,
+) -> Error {
+    if let sapwood_core::Error::Label { role, row, problem, .. } = &error
+        && let Some(column) = column(*role)
+    {
+        return column.error(Some(*row), problem).into();
+    }
+    error.into()
+}
+
+pub(crate) fn numbers<'t>(columns: &[TableColumn<'t>]) -> Result<Vec<Cow<'t, [f64]>>> {
+    columns.iter().map(|column| Ok(column.numbers()?)).collect()
 }

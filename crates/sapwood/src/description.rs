@@ -1,7 +1,6 @@
 //! What a model is like, for people.
 
 use sapwood_boost::{Curve, Tree, Value};
-use sapwood_core::metric::Metric;
 
 use crate::Model;
 
@@ -30,7 +29,7 @@ pub struct Description {
 pub struct HeldOut {
     /// The position of the validation set, or `None` for the rows that the fit itself held out.
     pub validation_set: Option<usize>,
-    /// The [`Metric::name`].
+    /// The [`Metric::name`](crate::Metric::name).
     pub metric: String,
     /// Its value.
     pub value: f64,
@@ -104,10 +103,7 @@ impl Model {
     }
 
     fn best(&self, curve: &Curve) -> Option<usize> {
-        let task = self.signature().engine_task();
-        let metrics = Metric::defaults(task, &self.params().loss(task).ok()?);
-        let maximised = |metric: &Metric| metric.is_maximised() && metric.name() == curve.metric;
-        let sign = if metrics.iter().any(maximised) { -1.0 } else { 1.0 };
+        let sign = if self.record().is_maximised { -1.0 } else { 1.0 };
         let loss = |round: &usize| sign * curve.values[*round];
         (0..curve.values.len()).min_by(|a, b| loss(a).total_cmp(&loss(b)))
     }

@@ -53,6 +53,15 @@ pub enum Error {
         /// The ensemble's stamp.
         current: u64,
     },
+    /// Intervals were asked of a model that has not been measured on rows that it did not see.
+    #[error(
+        "the model is not calibrated for intervals, since its fit held no rows out; `calibrate` it \
+         on rows that it has not seen, or fit it with a validation set or without `n_estimators`"
+    )]
+    Uncalibrated,
+    /// A loss or a metric of the caller's own failed.
+    #[error("{0}")]
+    Custom(String),
     /// The work was cancelled before it had anything to give.
     #[error("interrupted")]
     Cancelled,
@@ -75,6 +84,7 @@ impl From<sapwood_core::Error> for Error {
         match error {
             Core::Parameter { name, problem } => Self::Parameter { name, problem },
             Core::StaleStamp { given, current } => Self::StaleStamp { given, current },
+            Core::Custom(message) => Self::Custom(message),
             Core::Cancelled => Self::Cancelled,
             other => Self::Data(other.to_string()),
         }

@@ -21,29 +21,35 @@
 //! [`Model`] in one call, or makes a [`Trainer`] that takes one step at a time.
 
 mod checkpoint;
+mod class_weights;
+mod constraints;
 mod dataset;
 mod description;
 mod error;
+mod evaluate;
 pub mod explain;
 mod file;
 mod fit;
+mod folds;
 mod model;
 mod predict;
 mod signature;
 mod trainer;
+mod warm_start;
 
+pub use constraints::is_sign_list;
 pub use dataset::{Columns, Dataset};
 pub use description::{Description, HeldOut};
 pub use error::{Error, Result};
 pub use file::{FORMAT_VERSION, Fault};
-pub use fit::Fit;
+pub use fit::{Fit, FoldScores};
 pub use model::Model;
 pub use ndarray;
 pub use predict::Prediction;
 pub use sapwood_boost::{
-    Branch, ColumnRef, Curve, Declaration, Ending, Ensemble, GrowPolicy, Kind, Missing, Multiclass,
-    Node, Objective, Params, Phase, Progress, Pruning, Rule, Split, Stats, Stepped, Threshold,
-    Tree, Value,
+    Branch, ClassWeights, ColumnRef, Curve, Declaration, Directions, Ending, Ensemble, GrowPolicy,
+    Kind, Missing, Multiclass, Node, Objective, Params, Phase, Progress, Pruning, Quantiles, Rule,
+    Split, Stats, Stepped, Threshold, Tree, Value,
 };
 pub use sapwood_core::metric::Metric;
 pub use sapwood_core::threads::Threads;
@@ -52,6 +58,13 @@ pub use sapwood_table as table;
 pub use sapwood_table::{Level, RawColumn, ReadOptions, Schema, Table};
 pub use signature::Task;
 pub use trainer::Trainer;
+
+/// What a loss or a metric of the caller's own is written with.
+pub mod custom {
+    pub use sapwood_core::loss::{CustomLoss, Derivatives};
+    pub use sapwood_core::metric::{AnyMetric, CustomMetric};
+    pub use sapwood_core::{Error, Labels, Result};
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

@@ -2,7 +2,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use sapwood_boost::{Curve, Ending, Ensemble, Params, Predictor};
+use sapwood_boost::{Curve, Ending, Ensemble, Params, Predictor, Quantiles};
+use sapwood_core::Calibration;
 use sapwood_core::threads::Threads;
 use sapwood_table::{Level, Schema, write_atomically};
 
@@ -16,17 +17,34 @@ pub(crate) struct Record {
     pub(crate) effective: Params,
     pub(crate) history: Vec<Curve>,
     pub(crate) ending: Ending,
+    pub(crate) has_custom_loss: bool,
+    /// Whether the last curve of the history is better where it is higher.
+    pub(crate) is_maximised: bool,
 }
 
 impl Record {
-    pub(crate) fn new(
-        given: Params,
-        effective: Params,
-        history: Vec<Curve>,
-        ending: Ending,
-    ) -> Self {
-        let portable = |params| Params { n_jobs: None, checkpoint: None, ..params };
-        Self { given: portable(given), effective: portable(effective), history, ending }
+    pub(crate) fn new(given: Params) -> Self {
+        let given = Params { n_jobs: None, checkpoint: None, ..given };
+        Self {
+            effective: given.clone(),
+            given,
+            history: Vec::new(),
+            ending: Ending::Completed,
+            has_custom_loss: false,
+            is_maximised: false,
+        }
+    }
+
+    /// Adds the engine's parameters, but keeps the caller's spelling of columns.
+    pub(crate) fn with(self, effective: Params) -> Self {
+        let effective = Params {
+            n_jobs: None,
+            checkpoint: None,
+            monotone_constraints: self.given.monotone_constraints.clone(),
+            interaction_constraints: self.given.interaction_constraints.clone(),
+            ..effective
+        };
+        Self { effective, ..self }
     }
 }
 
@@ -42,13 +60,18 @@ struct Parts {
 #[derive(Clone)]
 pub struct Model {
     parts: Arc<Parts>,
+    pub(crate) calibration: Option<Arc<Calibration>>,
     pub(crate) threads: Threads,
 }
 
 impl Model {
     pub(crate) fn new(signature: Signature, ensemble: Ensemble, record: Record) -> Self {
         let parts = Parts { signature, ensemble, record, predictor: OnceLock::new() };
-        Self { parts: Arc::new(parts), threads: Threads::All }
+        Self { parts: Arc::new(parts), calibration: None, threads: Threads::All }
+    }
+
+    pub(crate) fn with_calibration(self, calibration: Option<Calibration>) -> Self {
+        Self { calibration: calibration.map(Arc::new), ..self }
     }
 
     /// Reads and validates a model file.
@@ -108,6 +131,30 @@ impl Model {
         self.signature().weight.as_deref()
     }
 
+    /// The column of the training table that held the groups.
+    pub fn group(&self) -> Option<&str> {
+        self.signature().group.as_deref()
+    }
+
+    /// The columns that the model reads as offsets: none if their values were given apart, and
+    /// `None` if it was fitted without an offset.
+    pub fn offset(&self) -> Option<&[String]> {
+        self.signature().offset.as_deref()
+    }
+
+    /// The level of each output, if `quantile` was a list.
+    pub fn quantiles(&self) -> Option<&[f64]> {
+        match &self.effective_params().quantile {
+            Some(Quantiles::Several(levels)) => Some(levels),
+            _ => None,
+        }
+    }
+
+    /// Whether it was trained on a loss of the caller's own, which the model does not hold.
+    pub fn has_custom_loss(&self) -> bool {
+        self.record().has_custom_loss
+    }
+
     /// The trees.
     pub fn ensemble(&self) -> &Ensemble {
         &self.parts.ensemble
@@ -131,6 +178,10 @@ impl Model {
     /// Why the fit ended.
     pub fn ending(&self) -> Ending {
         self.parts.record.ending
+    }
+
+    pub(crate) fn record(&self) -> &Record {
+        &self.parts.record
     }
 
     pub(crate) fn signature(&self) -> &Signature {

@@ -2,16 +2,17 @@
 
 use ndarray::{Array2, ArrayView2, Axis};
 use sapwood_boost::{Ensemble, Output, Tree};
-use sapwood_core::metric::{Metric, likeliest};
-use sapwood_core::threads;
+use sapwood_core::metric::likeliest;
+use sapwood_core::{LabelRole, threads};
 use sapwood_table::Table;
 
+use crate::dataset::{locate, numbers};
 use crate::{Dataset, Error, Model, Result, Task};
 
 /// A model's answer for each row, in the form that suits its task.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prediction {
-    /// Regression: rows by targets.
+    /// Regression: rows by targets or quantiles. Ranking: one score a row.
     Numbers(Array2<f64>),
     /// Classification: each row's position in [`Model::classes`].
     Classes(Vec<usize>),
@@ -20,7 +21,7 @@ pub enum Prediction {
 }
 
 impl Prediction {
-    /// The numbers of a regression.
+    /// The numbers of a regression or a ranking.
     pub fn into_numbers(self) -> Option<Array2<f64>> {
         if let Self::Numbers(numbers) = self { Some(numbers) } else { None }
     }
@@ -36,22 +37,26 @@ impl Model {
     ///
     /// Columns are matched by name if both the table and the model have names, and otherwise by
     /// position. A row gets the same bits alone or in a batch.
-    pub fn predict(&self, table: &Table<'_>) -> Result<Prediction> {
-        self.on_threads(table.rows(), || {
-            let linked = self.outputs(table, Output::Linked)?;
-            Ok(match self.task() {
-                Task::Regression => Prediction::Numbers(linked),
-                _ => self.decide(linked.view()),
+    ///
+    /// `rows` is a `&Table`, or a [`Dataset`] that adds an offset. A model that was fitted with
+    /// the values of an offset, not its name, predicts at an offset of 0 without one.
+    pub fn predict<'a>(&self, rows: impl Into<Dataset<'a>>) -> Result<Prediction> {
+        let rows = rows.into();
+        self.on_threads(rows.table().rows(), || {
+            let linked = self.outputs(&rows, Output::Linked)?;
+            Ok(match self.task().has_probabilities() {
+                true => self.decide(linked.view()),
+                false => Prediction::Numbers(linked),
             })
         })
     }
 
-    /// Rows by classes, or by labels. An error for a regression.
-    pub fn predict_proba(&self, table: &Table<'_>) -> Result<Array2<f64>> {
-        if self.task() == Task::Regression {
-            return Err(Error::Data("a regression model has no probabilities".into()));
+    /// Rows by classes, or by labels. An error for a regression or a ranking.
+    pub fn predict_proba<'a>(&self, rows: impl Into<Dataset<'a>>) -> Result<Array2<f64>> {
+        if !self.task().has_probabilities() {
+            return Err(Error::Data(format!("a {} model has no probabilities", self.task())));
         }
-        let linked = self.on_threads(table.rows(), || self.outputs(table, Output::Linked))?;
+        let linked = self.outputs(&rows.into(), Output::Linked)?;
         if self.classes().len() != 2 {
             return Ok(linked);
         }
@@ -77,8 +82,8 @@ impl Model {
 
     /// The scores before the link: rows by outputs. Two classes have one output, the log-odds of
     /// the second.
-    pub fn predict_raw(&self, table: &Table<'_>) -> Result<Array2<f64>> {
-        self.on_threads(table.rows(), || self.outputs(table, Output::Raw))
+    pub fn predict_raw<'a>(&self, rows: impl Into<Dataset<'a>>) -> Result<Array2<f64>> {
+        self.outputs(&rows.into(), Output::Raw)
     }
 
     /// The leaf (its position in [`Tree::nodes`]) of each row in each tree: rows by trees.
@@ -107,27 +112,15 @@ impl Model {
         self.threads.install(|| Ok(tree.resume_partition(&self.schema().encode(table)?, nodes)?))
     }
 
-    /// Measures the model by the usual metrics of its task.
-    pub fn evaluate(&self, data: &Dataset<'_>) -> Result<Vec<(Metric, f64)>> {
-        self.threads.install(|| {
-            let signature = self.signature();
-            let resolved = data.resolve(signature.usual_targets())?;
-            let encoded = signature.encode(&resolved)?;
-            let linked = self.predictor().predict(&encoded.features, Output::Linked)?;
-            let measure = |metric: Metric| {
-                let value = metric.evaluate(linked.view(), &encoded.labels);
-                (metric, value)
-            };
-            let task = signature.engine_task();
-            Ok(Metric::defaults(task, &self.params().loss(task)?)
-                .into_iter()
-                .map(measure)
-                .collect())
+    pub(crate) fn outputs(&self, rows: &Dataset<'_>, output: Output) -> Result<Array2<f64>> {
+        self.on_threads(rows.table().rows(), || {
+            let features = self.schema().encode(rows.table())?;
+            let offsets = rows.offsets(Some(self.signature()))?;
+            let column =
+                |role| if let LabelRole::Offset(at) = role { offsets.get(at) } else { None };
+            let predicted = self.predictor().predict_offset(&features, &numbers(&offsets)?, output);
+            predicted.map_err(|error| locate(error, column))
         })
-    }
-
-    fn outputs(&self, table: &Table<'_>, output: Output) -> Result<Array2<f64>> {
-        Ok(self.predictor().predict(&self.schema().encode(table)?, output)?)
     }
 
     fn on_threads<T: Send>(&self, rows: usize, work: impl FnOnce() -> T + Send) -> T {

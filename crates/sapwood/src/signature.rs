@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::fmt;
 
 use sapwood_boost::{ColumnRef, Data, Ensemble, Objective, Params};
-use sapwood_core::{Labels, Link};
+use sapwood_core::Labels;
+use sapwood_core::loss::Loss;
 use sapwood_table::{Kind, Levels, Roles, Schema, TargetKind};
 
-use crate::dataset::Resolved;
+use crate::dataset::{Resolved, numbers};
 use crate::{Error, Result};
 
 /// The most features of a model. It bounds what a damaged file can make a reader allocate.
@@ -23,6 +24,8 @@ pub enum Task {
     Classification,
     /// A yes or no for each target column.
     MultiLabel,
+    /// An order of the rows within each group; the target is their relevance.
+    Ranking,
 }
 
 impl fmt::Display for Task {
@@ -31,23 +34,34 @@ impl fmt::Display for Task {
             Self::Regression => "regression",
             Self::Classification => "classification",
             Self::MultiLabel => "multi-label",
+            Self::Ranking => "ranking",
         })
     }
 }
 
 impl Task {
-    /// The task that the caller asked for, or else the one that the loss or the targets imply.
+    /// Whether its models give probabilities of classes or labels.
+    pub fn has_probabilities(self) -> bool {
+        matches!(self, Self::Classification | Self::MultiLabel)
+    }
+
+    /// The task that the caller asked for, or else the one that the loss, the file's format or
+    /// the targets imply.
     pub(crate) fn settle(
         asked: Option<Self>,
         params: &Params,
         data: &Resolved<'_>,
     ) -> Result<Self> {
-        let by_loss = params.objective.map(|objective| match objective {
-            Objective::LogLoss => Self::Classification,
-            _ => Self::Regression,
-        });
+        let implied = match params.objective {
+            Some(Objective::LogLoss) => Some(Self::Classification),
+            Some(Objective::LambdaMart | Objective::Pairwise) => Some(Self::Ranking),
+            Some(_) => Some(Self::Regression),
+            None if params.quantile.is_some() => Some(Self::Regression),
+            None if params.class_weight.is_some() => Some(Self::Classification),
+            None => data.table.default_group().map(|_| Self::Ranking),
+        };
         let weights = data.weights.as_deref();
-        Ok(match (asked.or(by_loss), &data.targets[..]) {
+        Ok(match (asked.or(implied), &data.targets[..]) {
             (Some(Self::Classification), [_, _, ..]) => Self::MultiLabel,
             (Some(task), _) => task,
             (None, [target]) => match target.target_kind(weights)? {
@@ -56,7 +70,7 @@ impl Task {
             },
             (None, _) => {
                 let labels = Labels {
-                    targets: numbers(data)?,
+                    targets: numbers(&data.targets)?,
                     weights: weights.map(Cow::Borrowed),
                     ..Labels::default()
                 };
@@ -76,6 +90,10 @@ pub(crate) struct Signature {
     pub(crate) classes: Levels,
     pub(crate) targets: Vec<String>,
     pub(crate) weight: Option<String>,
+    pub(crate) group: Option<String>,
+    /// The names of the offset columns: none if their values were given apart, and `None` for a
+    /// model that was fitted without an offset.
+    pub(crate) offset: Option<Vec<String>>,
 }
 
 impl Signature {
@@ -98,18 +116,21 @@ impl Signature {
             }
             (classes, vec![positions.into()])
         } else {
-            (Levels::default(), numbers(data)?)
+            (Levels::default(), numbers(&data.targets)?)
         };
         let mut signature = Self {
             schema: Schema::default(),
             task,
             classes,
             targets: data.target_names(),
-            weight: data.weight_name.map(String::from),
+            weight: data.weight_name.clone(),
+            group: data.group_name.clone(),
+            offset: (!data.offsets.is_empty()).then(|| data.offset_names.clone()),
         };
         let labels = signature.labels(data, targets)?;
 
-        let mut roles = Roles { excluded: data.excluded.clone(), weights, ..Roles::default() };
+        let excluded = data.excluded.iter().map(String::as_str).collect();
+        let mut roles = Roles { excluded, weights, ..Roles::default() };
         for column in params.categorical_features.iter().flatten() {
             match column {
                 ColumnRef::Name(name) => roles.categorical_names.push(name),
@@ -134,11 +155,15 @@ impl Signature {
             let problem = format!("the model has {wanted} target columns, but {given} were given");
             return Err(Error::Data(problem));
         }
+        if self.offset.is_some() && data.offsets.is_empty() {
+            let problem = "the model is fitted with an offset, so these rows need their `offset`";
+            return Err(Error::Data(problem.into()));
+        }
         let features = self.schema.encode(data.table)?;
         let targets = if self.task == Task::Classification {
             vec![data.targets[0].encode_classes(&self.classes, data.weights.as_deref())?.into()]
         } else {
-            numbers(data)?
+            numbers(&data.targets)?
         };
         Ok(Data { features, labels: self.labels(data, targets)? })
     }
@@ -148,11 +173,11 @@ impl Signature {
         data: &'t Resolved<'_>,
         targets: Vec<Cow<'t, [f64]>>,
     ) -> Result<Labels<'t>> {
-        let labels = Labels {
-            targets,
-            weights: data.weights.as_deref().map(Cow::Borrowed),
-            ..Labels::default()
-        };
+        if self.task == Task::Ranking && data.group.is_none() {
+            let problem = "ranking needs each row's `group`, such as its query's id";
+            return Err(data.table.error(problem).into());
+        }
+        let labels = data.labels(targets)?;
         labels
             .validate(data.table.rows(), self.engine_task())
             .map_err(|error| data.locate(error))?;
@@ -173,6 +198,7 @@ impl Signature {
                 sapwood_core::Task::Classification { classes: self.classes.len() }
             }
             Task::MultiLabel => sapwood_core::Task::MultiLabel,
+            Task::Ranking => sapwood_core::Task::Ranking,
         }
     }
 
@@ -186,20 +212,22 @@ impl Signature {
         widths.scan(0, add).collect()
     }
 
-    /// Checks that an ensemble from a file is sound, and takes and gives what this describes.
-    pub(crate) fn check(&self, ensemble: &Ensemble) -> sapwood_core::Result<()> {
-        let (outputs, targets) = (ensemble.outputs(), self.targets.len());
-        let suits_task = match (self.task, self.classes.len(), ensemble.link) {
-            (Task::Regression, 0, Link::Identity | Link::Log)
-            | (Task::MultiLabel, 0, Link::Logistic) => outputs == targets,
-            (Task::Classification, 2, Link::Logistic) => (outputs, targets) == (1, 1),
-            (Task::Classification, classes @ 3.., Link::Softmax) => {
-                (outputs, targets) == (classes, 1)
-            }
-            _ => false,
+    /// Checks that an ensemble from a file is sound, and takes and gives what this and the loss
+    /// in `params` describe.
+    pub(crate) fn check(&self, ensemble: &Ensemble, params: &Params) -> sapwood_core::Result<()> {
+        let loss = params.loss(self.engine_task())?;
+        let outputs = match (self.task, self.classes.len(), &loss, self.targets.len()) {
+            (Task::Classification, 2, _, 1) => Some(1),
+            (Task::Classification, classes @ 3.., _, 1) => Some(classes),
+            (Task::Classification, ..) | (_, 1.., ..) => None,
+            (_, _, Loss::Quantile(levels), targets) => (targets == 1).then_some(levels.len()),
+            (_, _, Loss::Cox, targets) => matches!(targets, 1 | 2).then_some(1),
+            (Task::Ranking, _, _, targets) => (targets == 1).then_some(1),
+            (.., targets) => Some(targets),
         };
+        let suits_task = outputs == Some(ensemble.outputs()) && ensemble.link == loss.link();
         if !suits_task || ensemble.features != self.schema.feature_count() {
-            let problem = "the trees do not suit the task or the columns";
+            let problem = "the trees do not suit the task, the loss or the columns";
             return Err(sapwood_core::Error::Model(problem.into()));
         }
         let ends = self.column_ends();
@@ -210,10 +238,6 @@ impl Signature {
             }
         })
     }
-}
-
-fn numbers<'t>(data: &Resolved<'t>) -> Result<Vec<Cow<'t, [f64]>>> {
-    data.targets.iter().map(|target| Ok(target.numbers()?)).collect()
 }
 
 /// Bad weights would otherwise be reported as a lack of classes.

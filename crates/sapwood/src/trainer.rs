@@ -1,4 +1,5 @@
-use sapwood_boost::{Ending, Params, Stats, Stepped, Tree};
+use sapwood_boost::{Stats, Stepped, Tree};
+use sapwood_core::threads::Threads;
 use sapwood_table::Table;
 
 use crate::model::Record;
@@ -13,32 +14,34 @@ use crate::{Model, Result};
 /// binned copy of the data, so the table need not outlive it.
 pub struct Trainer {
     signature: Signature,
-    params: Params,
+    record: Record,
+    threads: Threads,
     engine: sapwood_boost::Trainer,
 }
 
 impl Trainer {
     pub(crate) fn new(
         signature: Signature,
-        params: Params,
+        record: Record,
+        threads: Threads,
         engine: sapwood_boost::Trainer,
     ) -> Self {
-        Self { signature, params, engine }
+        Self { signature, record, threads, engine }
     }
 
     /// One round of centring while the bias needs it, and after that one layer.
     pub fn step(&mut self, stamp: Option<u64>, learning_rate: Option<f64>) -> Result<Stepped> {
-        Ok(self.params.threads().install(|| self.engine.step(stamp, learning_rate))?)
+        Ok(self.threads.install(|| self.engine.step(stamp, learning_rate))?)
     }
 
     /// One round of centring. An error once a tree has been begun.
     pub fn center(&mut self, stamp: Option<u64>) -> Result<Stepped> {
-        Ok(self.params.threads().install(|| self.engine.center(stamp))?)
+        Ok(self.threads.install(|| self.engine.center(stamp))?)
     }
 
     /// One layer, at this learning rate or the parameter's. Ends centring if it was still going.
     pub fn grow(&mut self, stamp: Option<u64>, learning_rate: Option<f64>) -> Result<Stepped> {
-        Ok(self.params.threads().install(|| self.engine.grow(stamp, learning_rate))?)
+        Ok(self.threads.install(|| self.engine.grow(stamp, learning_rate))?)
     }
 
     /// The current stamp.
@@ -63,10 +66,9 @@ impl Trainer {
 
     /// The model so far, unfinished trees included. Later steps do not change it.
     pub fn model(&self) -> Model {
-        let effective = self.engine.params().clone();
-        let record = Record::new(self.params.clone(), effective, Vec::new(), Ending::Completed);
+        let record = self.record.clone().with(self.engine.params().clone());
         let model = Model::new(self.signature.clone(), self.engine.ensemble(), record);
-        model.with_threads(self.params.threads())
+        model.with_threads(self.threads)
     }
 
     /// The node that each row reaches in the tree at this position, as far as it has grown.
@@ -89,6 +91,6 @@ impl Trainer {
         let empty = Tree { round: 0, weight: 0.0, outputs: 0..0, nodes: vec![], values: vec![] };
         let tree = if tree == ensemble.trees.len() { &empty } else { tree_at(&ensemble, tree)? };
         let encode = || self.signature.schema.encode(table);
-        self.params.threads().install(|| Ok(tree.resume_partition(&encode()?, nodes)?))
+        self.threads.install(|| Ok(tree.resume_partition(&encode()?, nodes)?))
     }
 }

@@ -159,6 +159,11 @@ impl Levels {
         Ok(Self { levels, hasher, by_exact_key, by_loose_key })
     }
 
+    /// The position of the level that has this value.
+    pub fn position(&self, level: &Level) -> Option<usize> {
+        Some(self.code(level.value())).filter(|&code| code != MISSING_LEVEL).map(|it| it as usize)
+    }
+
     /// The code of a value, or [`MISSING_LEVEL`] if it is missing or unseen.
     #[inline]
     pub(crate) fn code(&self, value: Value<'_>) -> u32 {

@@ -21,6 +21,7 @@ mod origin;
 mod raw;
 mod read;
 mod schema;
+mod small_classes;
 mod sparse;
 mod table;
 mod target;

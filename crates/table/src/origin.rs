@@ -10,6 +10,8 @@ pub(crate) struct Origin {
     pub files: Vec<FileRows>,
     pub format: Option<Format>,
     pub empty_rows: usize,
+    /// Whether a query file gave the column `qid`.
+    pub has_query_file: bool,
 }
 
 #[derive(Clone, Debug)]

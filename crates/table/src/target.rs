@@ -1,17 +1,17 @@
-//! A column as a target or as weights.
+//! A column as a target, weights, groups or times.
 
 use std::borrow::Cow;
 
 use foldhash::HashSet;
-use sapwood_core::{Column, MISSING_LEVEL};
+use sapwood_core::{Column, MISSING_INTEGER, MISSING_LEVEL};
 
 use crate::error::Fault;
 use crate::raw::Value;
 use crate::schema::convert::borrowed_numbers;
 use crate::schema::distinct::{Distinct, ordered, typed};
-use crate::schema::infer::{has_padded_codes, has_weight, is_literal, is_mostly, is_number};
+use crate::schema::infer::{has_padded_codes, has_weight, infer, is_literal, is_mostly, is_number};
 use crate::text::{self, Reader};
-use crate::{Level, Levels, Result, TableColumn};
+use crate::{Kind, Level, Levels, RawColumn, Result, TableColumn, small_classes};
 
 /// The most classes of a target.
 const MAX_CLASSES: usize = 10_000;
@@ -34,20 +34,56 @@ pub enum TargetKind {
 impl<'t> TableColumn<'t> {
     /// A target or weights as numbers; NaN is missing.
     pub fn numbers(&self) -> Result<Cow<'t, [f64]>> {
-        if let crate::RawColumn::F64(values) = self.raw()
+        if let RawColumn::F64(values) = self.raw()
             && let Some(values) = values.as_slice()
         {
             return Ok(values.into());
         }
-        Ok(match borrowed_numbers(self.raw()) {
-            Some(Column::F64(values)) => values.to_vec(),
-            Some(Column::F32(values)) => values.iter().map(|&value| value.into()).collect(),
+        Ok(match (self.raw(), borrowed_numbers(self.raw())) {
+            (RawColumn::I8(values), _) => values.iter().map(|&value| value.into()).collect(),
+            (_, Some(column)) => floats(&column),
             _ => {
                 let reader = Reader::new(self.raw());
                 self.raw().map(|value| reader.float(value)).map_err(|fault| self.blame(fault))?
             }
         }
         .into())
+    }
+
+    /// Numbers, dates or durations as numbers in the same order; NaN is missing.
+    pub fn times(&self) -> Result<Vec<f64>> {
+        match infer(self.raw(), false, None).map_err(|fault| self.blame(fault))? {
+            (Kind::Number | Kind::Time(_) | Kind::Duration(_) | Kind::Empty, columns) => {
+                Ok(floats(&columns[0]))
+            }
+            _ => Err(self.error(None, "must hold numbers or dates to serve as the time")),
+        }
+    }
+
+    /// Ids of any type as codes in the order of their values. A missing id is an error, unless
+    /// its row has no weight.
+    pub fn group_codes(&self, weights: Option<&[f64]>) -> Result<Vec<u32>> {
+        let codes = match borrowed_numbers(self.raw()) {
+            // Rows usually come query by query, and then need no hashing.
+            Some(Column::I64(ids))
+                if weights.is_none()
+                    && ids.iter().is_sorted()
+                    && ids.first() != Some(&MISSING_INTEGER) =>
+            {
+                let mut code = 0;
+                let next = |row: usize| {
+                    code += u32::from(ids[row] != ids[row.saturating_sub(1)]);
+                    code
+                };
+                (0..ids.len()).map(next).collect()
+            }
+            _ => self.distinct(weights)?.into_levels().1,
+        };
+        match (0..codes.len()).find(|&row| codes[row] == MISSING_LEVEL && has_weight(weights)(row))
+        {
+            Some(row) => Err(self.error(Some(row), "is missing, but every row needs a group")),
+            None => Ok(codes),
+        }
     }
 
     /// Whether this target holds classes or numbers.
@@ -91,6 +127,9 @@ impl<'t> TableColumn<'t> {
     /// The classes of the rows that have weight, ordered by value, and each row's position among
     /// them. A continuous target is refused.
     pub fn fit_classes(&self, weights: Option<&[f64]>) -> Result<(Levels, Vec<f64>)> {
+        if let Some((classes, positions)) = small_classes::fit(self.raw(), weights) {
+            return Ok((Levels::new(classes)?, positions));
+        }
         let distinct = self.distinct(weights)?;
         // As a class, "None" is a word like any other.
         let is_class = |value: &Value<'_>| !value.is_missing() || value.text() == Some("None");
@@ -166,5 +205,15 @@ impl<'t> TableColumn<'t> {
             .into_iter()
             .map(|code| if code == MISSING_LEVEL { 0.0 } else { code.into() })
             .collect())
+    }
+}
+
+fn floats(numbers: &Column<'_>) -> Vec<f64> {
+    let float = |&value: &i64| if value == MISSING_INTEGER { f64::NAN } else { value as f64 };
+    match numbers {
+        Column::F64(values) => values.to_vec(),
+        Column::F32(values) => values.iter().map(|&value| value.into()).collect(),
+        Column::I64(values) => values.iter().map(float).collect(),
+        _ => unreachable!("numbers have one of three types"),
     }
 }

@@ -51,6 +51,9 @@ fn numbers<'a>(array: &Bound<'_, PyAny>, lender: &'a Lender) -> Option<RawColumn
             lender.view(array).map(|values: ArrayView1<'a, _>| RawColumn::F32(values.into()))
         })
         .or_else(|| {
+            lender.view(array).map(|values: ArrayView1<'a, _>| RawColumn::I8(values.into()))
+        })
+        .or_else(|| {
             lender.view(array).map(|values: ArrayView1<'a, _>| RawColumn::Bool(values.into()))
         })
 }

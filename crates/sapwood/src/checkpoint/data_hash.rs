@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::{NoUninit, cast_slice};
 use ndarray::s;
 use sapwood_boost::{Data, Ensemble, Problem};
-use sapwood_core::{Column, Values, threads};
+use sapwood_core::{Column, Labels, Values, threads};
 use twox_hash::XxHash64;
 
 use crate::file;
@@ -48,8 +48,13 @@ fn hash_block(data: &Data<'_>, rows: Range<usize>) -> u64 {
             }
         }
     }
-    for values in data.labels.targets.iter().chain(&data.labels.weights) {
-        hasher.write(cast_slice(&values[rows.clone()]));
+    let Labels { targets, weights, offsets, groups, times } = &data.labels;
+    for role in [targets, weights.as_slice(), offsets, times.as_slice()] {
+        hasher.write_usize(role.len());
+        role.iter().for_each(|values| hasher.write(cast_slice(&values[rows.clone()])));
+    }
+    if let Some(groups) = groups {
+        hasher.write(cast_slice(&groups[rows]));
     }
     hasher.finish()
 }

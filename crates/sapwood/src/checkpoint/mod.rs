@@ -88,7 +88,9 @@ impl Checkpoint {
         if saved.data_hash != self.identity.data_hash {
             return Err(self.refusal("was made from other data"));
         }
-        signature.check(&snapshot.ensemble).map_err(|error| self.refusal(Fault::damaged(error)))?;
+        signature
+            .check(&snapshot.ensemble, params)
+            .map_err(|error| self.refusal(Fault::damaged(error)))?;
         Ok(Some(snapshot))
     }
 

@@ -52,9 +52,9 @@ impl Model {
         if !(1..=1000).contains(&repeats) {
             return Err(Error::parameter("repeats", format!("must be 1 to 1000, not {repeats}")));
         }
-        let metric = self.metric(options.metric.as_deref())?;
+        let metric = self.chosen_metric(options.metric.as_deref())?;
         self.threads.install(|| {
-            let resolved = data.resolve(self.signature().usual_targets())?;
+            let resolved = data.resolve(Some(self.signature()))?;
             let encoded = self.signature().encode(&resolved)?;
             let (features, labels) = (&encoded.features, &encoded.labels);
             let scores = self.predictor().predict_offset(features, &labels.offsets, Output::Raw)?;
@@ -89,7 +89,7 @@ impl Model {
         })
     }
 
-    fn metric(&self, name: Option<&str>) -> Result<Metric> {
+    fn chosen_metric(&self, name: Option<&str>) -> Result<Metric> {
         let task = self.signature().engine_task();
         let loss = self.params().loss(task)?;
         let Some(name) = name else { return Ok(loss.metric()) };

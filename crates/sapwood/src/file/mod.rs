@@ -18,7 +18,10 @@ use prost::Message;
 use sapwood_boost::{Ending, Ensemble, Snapshot};
 use signature::SignatureMessage;
 pub(crate) use training::Identity;
-use training::{CheckpointMessage, CurveMessage, ParameterMessage, decode_params, encode_params};
+use training::{
+    CheckpointMessage, CurveMessage, ParameterMessage, decode_calibration, decode_params,
+    encode_calibration, encode_params,
+};
 use trees::EnsembleMessage;
 
 use crate::Model;
@@ -113,6 +116,12 @@ struct ModelMessage {
     history: Vec<CurveMessage>,
     #[prost(uint32, tag = "5")]
     ending: u32,
+    #[prost(double, repeated, tag = "6")]
+    margins: Vec<f64>,
+    #[prost(bool, tag = "7")]
+    has_custom_loss: bool,
+    #[prost(bool, tag = "8")]
+    is_maximised: bool,
     #[prost(oneof = "Learner", tags = "16")]
     learner: Option<Learner>,
 }
@@ -149,6 +158,9 @@ pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
         effective_params: encode_params(model.effective_params()),
         history: model.history().iter().map(CurveMessage::new).collect(),
         ending: ENDINGS.code(model.ending()),
+        margins: encode_calibration(model.calibration.as_deref()),
+        has_custom_loss: model.has_custom_loss(),
+        is_maximised: model.record().is_maximised,
         learner: Some(Learner::Trees(EnsembleMessage::new(model.ensemble()))),
     })))
 }
@@ -158,14 +170,17 @@ pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
     let signature = required(message.signature, "schema")?.decode()?;
     let Learner::Trees(trees) = message.learner.ok_or_else(|| Fault::unknown("kind of model"))?;
     let ensemble = trees.decode()?;
-    signature.check(&ensemble).map_err(Fault::damaged)?;
-    let record = Record::new(
-        decode_params(message.given_params)?,
-        decode_params(message.effective_params)?,
-        message.history.into_iter().map(CurveMessage::decode).collect(),
-        ENDINGS.value(message.ending, "kind of ending")?,
-    );
-    Ok(Model::new(signature, ensemble, record))
+    let record = Record {
+        history: message.history.into_iter().map(CurveMessage::decode).collect(),
+        ending: ENDINGS.value(message.ending, "kind of ending")?,
+        has_custom_loss: message.has_custom_loss,
+        is_maximised: message.is_maximised,
+        ..Record::new(decode_params(message.given_params)?)
+            .with(decode_params(message.effective_params)?)
+    };
+    signature.check(&ensemble, &record.effective).map_err(Fault::damaged)?;
+    let calibration = decode_calibration(message.margins)?;
+    Ok(Model::new(signature, ensemble, record).with_calibration(calibration))
 }
 
 pub(crate) fn encode_ensemble(ensemble: &Ensemble) -> Vec<u8> {

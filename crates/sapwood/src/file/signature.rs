@@ -6,7 +6,8 @@ use super::{Codes, Decoded, Fault};
 use crate::Task;
 use crate::signature::{MAX_FEATURES, Signature};
 
-const TASKS: Codes<Task> = Codes(&[Task::Regression, Task::Classification, Task::MultiLabel]);
+const TASKS: Codes<Task> =
+    Codes(&[Task::Regression, Task::Classification, Task::MultiLabel, Task::Ranking]);
 
 const UNITS: Codes<TimeUnit> = Codes(&[
     TimeUnit::Day,
@@ -32,6 +33,12 @@ pub(super) struct SignatureMessage {
     targets: Vec<String>,
     #[prost(string, optional, tag = "7")]
     weight: Option<String>,
+    #[prost(string, optional, tag = "8")]
+    group: Option<String>,
+    #[prost(bool, tag = "9")]
+    has_offset: bool,
+    #[prost(string, repeated, tag = "10")]
+    offset: Vec<String>,
 }
 
 impl SignatureMessage {
@@ -44,6 +51,9 @@ impl SignatureMessage {
             classes: Some(LevelsMessage::new(&signature.classes)),
             targets: signature.targets.clone(),
             weight: signature.weight.clone(),
+            group: signature.group.clone(),
+            has_offset: signature.offset.is_some(),
+            offset: signature.offset.clone().unwrap_or_default(),
         }
     }
 
@@ -62,6 +72,8 @@ impl SignatureMessage {
             classes: self.classes.unwrap_or_default().decode()?,
             targets: self.targets,
             weight: self.weight,
+            group: self.group,
+            offset: self.has_offset.then_some(self.offset),
         })
     }
 }

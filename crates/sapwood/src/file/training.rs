@@ -1,6 +1,7 @@
 //! The record of a fit: parameters, curves, and the snapshot in a checkpoint.
 
 use sapwood_boost::{Curve, Params, Snapshot, Stats, Value};
+use sapwood_core::Calibration;
 
 use super::trees::EnsembleMessage;
 use super::{Decoded, Fault, required};
@@ -124,6 +125,15 @@ impl CurveMessage {
     }
 }
 
+pub(super) fn encode_calibration(calibration: Option<&Calibration>) -> Vec<f64> {
+    calibration.map_or_else(Vec::new, |calibration| calibration.margins().into())
+}
+
+pub(super) fn decode_calibration(margins: Vec<f64>) -> Decoded<Option<Calibration>> {
+    let calibration = (!margins.is_empty()).then(|| Calibration::from_margins(margins));
+    calibration.transpose().map_err(Fault::damaged)
+}
+
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct CheckpointMessage {
     #[prost(fixed64, tag = "1")]
@@ -146,6 +156,8 @@ pub(super) struct CheckpointMessage {
     best_weights: Vec<f64>,
     #[prost(uint32, optional, tag = "10")]
     refit_rounds: Option<u32>,
+    #[prost(double, repeated, tag = "11")]
+    margins: Vec<f64>,
 }
 
 /// What a fit must share with a checkpoint to resume from it.
@@ -176,6 +188,7 @@ impl CheckpointMessage {
             best_rounds: snapshot.best_rounds,
             best_weights: snapshot.best_weights.clone(),
             refit_rounds: snapshot.refit_rounds,
+            margins: encode_calibration(snapshot.calibration.as_ref()),
         }
     }
 
@@ -199,7 +212,7 @@ impl CheckpointMessage {
             best_rounds: self.best_rounds,
             best_weights: self.best_weights,
             refit_rounds: self.refit_rounds,
-            calibration: None,
+            calibration: decode_calibration(self.margins)?,
         };
         Ok((Identity { data_hash: self.data_hash, params: decode_params(self.params)? }, snapshot))
     }

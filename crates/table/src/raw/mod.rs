@@ -61,6 +61,8 @@ pub enum RawColumn<'a> {
     F64(Values<'a, f64>),
     /// Whole numbers; `i64::MIN` is missing.
     I64(Values<'a, i64>),
+    /// Small whole numbers, such as class labels.
+    I8(Values<'a, i8>),
     /// True or false.
     Bool(Values<'a, bool>),
     /// Ticks since 1970 in UTC; `i64::MIN` is missing.
@@ -101,6 +103,7 @@ impl RawColumn<'_> {
             Self::F32(values) => values.len(),
             Self::F64(values) => values.len(),
             Self::I64(values) | Self::Times(values, _) | Self::Durations(values, _) => values.len(),
+            Self::I8(values) => values.len(),
             Self::Bool(values) => values.len(),
             Self::Scalars(values) => values.len(),
             Self::Coded { codes, .. } => codes.len(),

@@ -95,6 +95,7 @@ impl RawColumn<'_> {
             Self::F32(values) => Part::new(values.len(), |row| Value::single(values[row])),
             Self::F64(values) => Part::new(values.len(), |row| Value::float(values[row])),
             Self::I64(values) => ticks(values, Value::Integer),
+            Self::I8(values) => Part::new(values.len(), |row| Value::Integer(values[row].into())),
             Self::Bool(values) => Part::new(values.len(), |row| Value::Bool(values[row])),
             Self::Times(values, unit) => ticks(values, move |t| Value::Time(span(t, *unit))),
             Self::Durations(values, unit) => {

@@ -7,6 +7,7 @@ use ndarray::Array1;
 use sapwood_core::{MISSING_INTEGER, SparseValues, threads};
 
 use super::blocks::{self, BLOCK_BYTES, Flaw};
+use super::queries;
 use crate::origin::Lines;
 use crate::raw::Value;
 use crate::sparse::{Layout, MAX_SPARSE_COLUMNS};
@@ -64,6 +65,18 @@ impl Rows {
             self.values.extend(block.values);
         }
         Ok((rows, lines))
+    }
+
+    /// Gives the last `rows` rows, if they have no `qid`, the groups of their file's query file.
+    /// Returns whether there was one.
+    pub fn take_queries_beside(&mut self, data: &Path, rows: usize) -> Result<bool> {
+        let start = self.queries.len() - rows;
+        let (earlier, own) = self.queries.split_at_mut(start);
+        let has_none = own.iter().all(|&query| query == MISSING_INTEGER);
+        let Some(path) = queries::beside(data).filter(|_| has_none) else { return Ok(false) };
+        let first = earlier.iter().max().map_or(0, |last| last.wrapping_add(1).max(0));
+        own.copy_from_slice(&queries::read(&path, rows, first)?);
+        Ok(true)
     }
 
     fn parse(text: &str, range: Range<usize>) -> Result<(Self, Lines, usize), Flaw> {
@@ -129,7 +142,7 @@ impl Rows {
         let layout = Layout { offsets, indices: self.indices.into() };
         let mut columns = vec![(TARGET, RawColumn::Scalars(self.labels))];
         if self.queries.iter().any(|&query| query != MISSING_INTEGER) {
-            columns.push(("qid", RawColumn::I64(Array1::from(self.queries).into())));
+            columns.push((queries::COLUMN, RawColumn::I64(Array1::from(self.queries).into())));
         }
         Table::from_columns(columns)?
             .with_sparse(layout.into_rows(width, SparseValues::F64(self.values.into()))?)

@@ -5,6 +5,7 @@ mod delimited;
 mod files;
 mod libsvm;
 mod parquet;
+mod queries;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -108,7 +109,9 @@ impl Table<'_> {
                         .format
                         .map_or_else(|| libsvm::resembles(&content), |f| f == Format::LibSvm) =>
                 {
-                    (Format::LibSvm, sparse.append(&content, &path)?)
+                    let (rows, lines) = sparse.append(&content, &path)?;
+                    origin.has_query_file |= sparse.take_queries_beside(&path, rows)?;
+                    (Format::LibSvm, (rows, lines))
                 }
                 files::Content::Text(content) => {
                     let file = delimited::read(&content, options.delimiter, &path)?;

@@ -18,7 +18,7 @@ pub(crate) fn has_weight(weights: Option<&[f64]>) -> impl Fn(usize) -> bool + Co
     move |row| weights.and_then(|weights| weights.get(row)).is_none_or(|&weight| weight != 0.0)
 }
 
-pub(super) fn infer<'t>(
+pub(crate) fn infer<'t>(
     raw: &'t RawColumn<'t>,
     declared: bool,
     weights: Option<&[f64]>,

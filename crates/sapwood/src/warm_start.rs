@@ -1,0 +1,46 @@
+//! What a fit that goes on from a model must share with it.
+
+use sapwood_boost::Params;
+
+use crate::dataset::Resolved;
+use crate::signature::Signature;
+use crate::{Error, Model, Result, Task};
+
+/// Carries the model's loss and constraints over, and refuses what could only be ignored.
+pub(crate) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool) -> Result<()> {
+    let (rounds, then) = (earlier.ensemble().rounds(), earlier.params());
+    if let Some(wanted) = params.n_estimators.filter(|&wanted| (wanted as usize) < rounds) {
+        let problem =
+            format!("is {wanted}, but the model to go on from has {rounds} rounds already");
+        return Err(Error::parameter("n_estimators", problem));
+    }
+    if earlier.has_custom_loss() && !has_custom_loss && params.objective.is_none() {
+        let problem = "must be given: the model to go on from does not hold its custom loss";
+        return Err(Error::parameter("objective", problem));
+    }
+    let fixed = ["categorical_features", "monotone_constraints", "interaction_constraints"];
+    let changes = |name: &&str| params.get(name).is_some() && params.get(name) != then.get(name);
+    if let Some(name) = fixed.into_iter().chain(["quantile"]).find(changes) {
+        return Err(Error::parameter(name, "cannot change in a warm start"));
+    }
+    let keeps_loss = params.objective.is_none() || params.objective == then.objective;
+    let of_loss =
+        ["objective", "quantile", "huber_delta", "tweedie_variance_power", "class_weight"];
+    for name in fixed.into_iter().chain(of_loss.into_iter().filter(|_| keeps_loss)) {
+        if let (None, Some(value)) = (params.get(name), then.get(name)) {
+            params.set(name, &value)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_data(earlier: &Signature, task: Task, data: &Resolved<'_>) -> Result<()> {
+    let problem = if earlier.task != task {
+        format!("cannot turn a {} model into a {task} one", earlier.task)
+    } else if earlier.offset.is_none() && !data.offsets.is_empty() {
+        "cannot add an offset to a model that was fitted without one".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::parameter("warm_start", problem))
+}
