@@ -79,6 +79,27 @@ def test_the_base_value_is_the_mean_score_plus_the_offset(classifier, plots):
         assert_array_equal(shifted.values, plain.values)
 
 
+def test_a_remembered_offset_counts_as_in_prediction(regressor, plots, rng):
+    X, y = plots
+    X = X.assign(exposure=rng.random(len(X)), claims=rng.poisson(np.exp(y / 2)))
+    model = regressor(objective="poisson").fit(X, "claims", offset="exposure")
+    assert assert_adds_up(model, X).feature_names == ["rain", "slope", "sun"]
+    assert model.permutation_importance(X).baseline == model.evaluate(X)["poisson_deviance"]
+    mean = model.predict(X.assign(rain=0.5)).mean()
+    assert_allclose(model.partial_dependence(X, {"rain": [0.5]}).average, mean)
+
+
+def test_quantiles_and_rankers_are_explained(regressor, plots):
+    X, y = plots
+    model = regressor(objective="quantile", quantile=[0.1, 0.9]).fit(X, y)
+    assert assert_adds_up(model, X).output_names == ["0.1", "0.9"]
+    grades, group = np.digitize(y, [0, 1, 2]), np.arange(len(y)) // 20
+    ranker = sw.Ranker(n_estimators=20).fit(X, grades, group=group)
+    assert_adds_up(ranker, X)
+    found = ranker.permutation_importance(X, grades, group=group, eval_metric="ndcg@5")
+    assert (found.metric, found.importances_mean.argmax()) == ("ndcg@5", 0)
+
+
 def test_a_row_gets_the_same_bits_alone_sparse_or_dense(regressor, rng):
     X = rng.random((600, 9)) * (rng.random((600, 9)) < 0.3)
     model = regressor().fit(scipy.sparse.csr_array(X), X[:, 2] * X[:, 7] + X[:, 0])
@@ -163,7 +184,7 @@ def test_ctrl_c_stops_an_explanation(python):
 def test_permutation_importance_is_the_expected_loss(regressor, plots):
     X, y = plots
     model = regressor(n_estimators=300, max_depth=1).fit(X, y)
-    found = model.permutation_importance(X, y, metric="r2", repeats=20)
+    found = model.permutation_importance(X, y, eval_metric="r2", repeats=20)
     assert (found.metric, found.feature_names) == ("r2", list(X.columns))
     assert found.baseline == pytest.approx(model.score(X, y))
     # Shuffling one term of a sum adds twice its variance to the squared error.
@@ -180,6 +201,15 @@ def test_permutation_importance_is_seeded_and_ignores_weightless_rows(regressor,
     assert_allclose(weighted.importances, found, rtol=1e-12)
     other = model.permutation_importance(X[100:], y[100:], random_state=1).importances
     assert (other[:5] != found[:5]).all()
+
+
+def test_permutation_importance_takes_a_function(regressor, plots):
+    model = regressor().fit(*plots)
+    own = model.permutation_importance(*plots, eval_metric=lambda y, p: np.abs(y - p).mean())
+    named = model.permutation_importance(*plots, eval_metric="mae")
+    assert_allclose(own.importances, named.importances)
+    with pytest.raises(ZeroDivisionError):
+        model.permutation_importance(*plots, eval_metric=lambda y, p: 1 / 0)
 
 
 def test_partial_dependence_is_the_mean_prediction(classifier, mixed):
@@ -222,9 +252,12 @@ def test_a_tree_names_columns_and_levels_as_text(regressor):
     ("call", "message"),
     [
         (lambda model, X, y: model.explain(X.drop(columns="age")), "no column `age`"),
-        (lambda model, X, y: model.explain(X, offset=y[:5]), "must have 700 rows"),
+        (lambda model, X, y: model.explain(X, offset=y[:5]), "5 values for 700 rows"),
         (lambda model, X, y: model.explain(X, offset=y * np.inf), "`offset` at row index 0"),
-        (lambda model, X, y: model.permutation_importance(X, y, metric="auc"), "`metric`.*rmse"),
+        (
+            lambda model, X, y: model.permutation_importance(X, y, eval_metric="auc"),
+            "`eval_metric`.*rmse",
+        ),
         (lambda model, X, y: model.permutation_importance(X, y, repeats=0), "`repeats`"),
         (lambda model, X, y: model.partial_dependence(X, "aeg"), "`aeg`.*age, soil"),
         (lambda model, X, y: model.partial_dependence(X, ["age", 0]), "two different"),

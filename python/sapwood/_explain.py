@@ -4,12 +4,12 @@ import operator
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _input, _native
+from . import _custom, _input, _native
 from ._errors import ParameterError
 
 
@@ -103,6 +103,7 @@ class Explaining:
     """The explanations of a fitted estimator."""
 
     if TYPE_CHECKING:
+        _estimator_type: ClassVar[str]
         n_jobs: int | None
 
         def _fitted(self) -> _native.Model: ...
@@ -113,12 +114,13 @@ class Explaining:
     def explain(self, X: Any, *, offset: Any = None, interactions: bool = False) -> Explanation:
         """The exact Shapley value of each column for each row (path-dependent TreeSHAP).
 
-        With its base value, a row's values add up to `predict_raw`. `offset`, as values or the
-        name of a column of `X`, goes into the base values. With `interactions`, each value is
-        shared out further among the columns that it acts together with.
+        With its base value, a row's values add up to `predict_raw`. The offset goes into the base
+        values. With `interactions`, each value is shared out further among the columns that it
+        acts together with.
         """
         explainer = self._explainer()
-        values, bases, data, labelled = explainer.explain(X, _offset(X, offset), bool(interactions))
+        offset = _input.labels(X, offset, "offset")
+        values, bases, data, labelled = explainer.explain(X, offset, bool(interactions))
         cells = data.astype(object) if labelled else data
         for column, labels in labelled:
             positions = np.nan_to_num(data[:, column], nan=-1).astype(np.intp)
@@ -132,17 +134,26 @@ class Explaining:
         y: Any = None,
         sample_weight: Any = None,
         *,
-        metric: str | None = None,
+        offset: Any = None,
+        group: Any = None,
+        eval_metric: _custom.AnyMetric | None = None,
         repeats: int = 5,
         random_state: int = 0,
     ) -> PermutationImportance:
         """How much a metric worsens when each column is shuffled. Use rows that `fit` did not see.
 
-        `metric` is a name such as `"mae"` or `"auc"`; the default is that of the model's loss.
+        `eval_metric` is one metric of those that `evaluate` takes; the default is that of the loss.
         """
         explainer = self._explainer()
+        named, custom = _custom.metrics(eval_metric, self._estimator_type == "classifier")
+        if len(named) + len(custom) > 1:
+            raise ParameterError("`eval_metric` must be one metric here, not several")
         name, baseline, importances = explainer.permutation_importance(
-            _input.labelled(X, y, sample_weight), metric, repeats, random_state
+            _input.labelled(X, y, sample_weight, offset, group),
+            named[0] if named else None,
+            custom[0] if custom else None,
+            repeats,
+            random_state,
         )
         mean, spread = importances.mean(axis=1), importances.std(axis=1)
         names = explainer.column_names
@@ -153,6 +164,7 @@ class Explaining:
         X: Any,
         columns: str | int | Iterable[str | int] | Mapping[Any, Any],
         *,
+        offset: Any = None,
         points: int | None = None,
         raw: bool = False,
     ) -> PartialDependence:
@@ -168,7 +180,9 @@ class Explaining:
         given = columns if isinstance(columns, Mapping) else {}
         varied = [(_column(column), _grid(given.get(column))) for column in listed]
         explainer = self._explainer()
-        positions, grids, average = explainer.partial_dependence(X, varied, points, bool(raw))
+        positions, grids, average = explainer.partial_dependence(
+            X, _input.labels(X, offset, "offset"), varied, points, bool(raw)
+        )
         names = explainer.column_names
         return PartialDependence(
             [names[position] for position in positions], list(map(_array, grids)), _flat(average)
@@ -186,18 +200,6 @@ class Explaining:
 def _flat(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Drops the axis of outputs if there is only one."""
     return values[..., 0] if values.shape[-1] == 1 else values
-
-
-def _offset(X: Any, offset: Any) -> object:
-    """A list of names, a table or `None`."""
-    if offset is None:
-        return None
-    if _input.names_columns(X, offset):
-        return [offset] if isinstance(offset, str) else list(offset)
-    values = _input.as_array(offset)
-    if values.ndim == 0:
-        raise ParameterError(f"`offset` must be an array or a column name, not {offset!r}")
-    return {"offset": values} if values.ndim == 1 else values
 
 
 def _column(column: Any) -> str | int:

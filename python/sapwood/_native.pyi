@@ -91,10 +91,20 @@ class Explainer:
         self, x: object, offset: object, interactions: bool
     ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], list[tuple[int, list[Any]]]]: ...
     def permutation_importance(
-        self, set: _Labelled, metric: str | None, repeats: int, random_state: int
+        self,
+        set: _Labelled,
+        name: str | None,
+        custom: WrappedMetric | None,
+        repeats: int,
+        random_state: int,
     ) -> tuple[str, float, NDArray[np.float64]]: ...
     def partial_dependence(
-        self, x: object, varied: Sequence[tuple[str | int, object]], points: int | None, raw: bool
+        self,
+        x: object,
+        offset: object,
+        varied: Sequence[tuple[str | int, object]],
+        points: int | None,
+        raw: bool,
     ) -> tuple[list[int], list[list[Any]], NDArray[np.float64]]: ...
     def tree(self, tree: int, graphviz: bool) -> str: ...
     @property

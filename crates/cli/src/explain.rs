@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
+use sapwood::custom::AnyMetric;
 use sapwood::explain::{DependenceOptions, ExplainOptions, ImportanceOptions, Varied};
 use sapwood::ndarray::{Array1, ArrayView2, Axis, s};
 use sapwood::table::Scalar;
@@ -15,6 +17,7 @@ use crate::evaluate::Scoring;
 use crate::failure::{Failure, Outcome};
 use crate::files::column_names;
 use crate::output::{Columns, Destination};
+use crate::roles::Offset;
 
 #[derive(Args)]
 #[command(
@@ -25,9 +28,8 @@ pub struct Explain {
     /// Share each score out among the pairs of columns too
     #[arg(long)]
     interactions: bool,
-    /// A column to add to the base values, or one for each output
-    #[arg(long, value_name = "COLUMNS")]
-    offset: Vec<String>,
+    #[command(flatten)]
+    offset: Offset,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
@@ -40,14 +42,14 @@ pub struct Explain {
 
 #[derive(Args)]
 #[command(next_help_heading = "Permutation importance")]
-#[group(requires = "importance", conflicts_with_all = ["interactions", "offset", "keep", "Dependence"])]
+#[group(requires = "importance", conflicts_with_all = ["interactions", "keep", "Dependence"])]
 struct Importance {
     /// Write how much a metric worsens when each column is shuffled
     #[arg(long)]
     importance: bool,
     /// The metric, such as mae or auc; that of the model's loss unless given
-    #[arg(long, value_name = "NAME")]
-    metric: Option<String>,
+    #[arg(long, visible_alias = "metric", value_name = "NAME")]
+    eval_metric: Option<String>,
     /// The shuffles of each column; 5 unless given
     #[arg(long, value_name = "N")]
     repeats: Option<usize>,
@@ -60,11 +62,14 @@ struct Importance {
     /// A column of sample weights; the model's own unless given, if the table has it
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
+    /// A column of ids within which rows are ranked; the model's own unless given
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Partial dependence")]
-#[group(requires = "dependence", conflicts_with_all = ["interactions", "offset", "keep"])]
+#[group(requires = "dependence", conflicts_with_all = ["interactions", "keep"])]
 struct Dependence {
     /// Write the mean prediction as one or two columns vary
     #[arg(long, value_name = "COLUMNS")]
@@ -82,11 +87,11 @@ impl Explain {
         let (model, table) = self.destination.load(&self.scoring)?;
         let kept = self.destination.kept(&table)?;
         let results = if self.importance.importance {
-            self.importance.columns(&model, &table)?
+            self.importance.columns(&model, &table, &self.offset)?
         } else if self.dependence.dependence.is_empty() {
             self.shapley_values(&model, &table)?
         } else {
-            self.dependence.columns(&model, &table)?
+            self.dependence.columns(&model, &table, &self.offset)?
         };
         let mut names = HashSet::new();
         if let Some((name, _)) = results.iter().find(|(name, _)| !names.insert(name)) {
@@ -98,19 +103,18 @@ impl Explain {
     }
 
     fn shapley_values(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
-        let offset = (!self.offset.is_empty()).then(|| column_names(&self.offset, table).into());
-        let options = ExplainOptions { offset, ..ExplainOptions::default() };
+        let (rows, options) = (self.offset.rows(table), ExplainOptions::default());
         let (outputs, count) = (model.output_names(), model.column_count());
         let name = |column| model.column_name(column);
         if !self.interactions {
-            let explained = model.explain(table, &options)?;
+            let explained = model.explain(rows, &options)?;
             let mut columns = by_output("base", &outputs, explained.base_values.view());
             for (column, values) in explained.values.axis_iter(Axis(1)).enumerate() {
                 columns.extend(by_output(&format!("shap_{}", name(column)), &outputs, values));
             }
             return Ok(columns);
         }
-        let explained = model.explain_interactions(table, &options)?;
+        let explained = model.explain_interactions(rows, &options)?;
         let mut columns = by_output("base", &outputs, explained.base_values.view());
         for (first, second) in (0..count).flat_map(|it| (it..count).map(move |other| (it, other))) {
             let halves = if first == second { 1.0 } else { 2.0 };
@@ -123,18 +127,25 @@ impl Explain {
 }
 
 impl Importance {
-    fn columns(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+    fn columns(
+        &self,
+        model: &Model,
+        table: &Table<'_>,
+        offset: &Offset,
+    ) -> Outcome<Columns<'static>> {
+        let metric = self.eval_metric.as_ref().map(|name| model.metric(name)).transpose()?;
         let usual = ImportanceOptions::default();
         let options = ImportanceOptions {
-            metric: self.metric.clone(),
+            metric: metric.map(|metric| Arc::new(metric) as AnyMetric),
             repeats: self.repeats.unwrap_or(usual.repeats),
             random_state: self.random_state.unwrap_or(usual.random_state),
             ..usual
         };
-        let mut data = Dataset::new(table);
-        if !self.target.is_empty() {
-            data = data.target(column_names(&self.target, table));
-        }
+        let data = self
+            .group
+            .as_deref()
+            .into_iter()
+            .fold(offset.labelled(table, &self.target), Dataset::group);
         let own_weight = model.weight().filter(|name| table.column(name).is_ok());
         let data = self.weight.as_deref().or(own_weight).into_iter().fold(data, Dataset::weight);
         let found = model.permutation_importance(&data, &options)?;
@@ -154,12 +165,17 @@ impl Importance {
 }
 
 impl Dependence {
-    fn columns(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+    fn columns(
+        &self,
+        model: &Model,
+        table: &Table<'_>,
+        offset: &Offset,
+    ) -> Outcome<Columns<'static>> {
         let names = column_names(&self.dependence, table);
         let varied: Vec<Varied<'_>> = names.iter().map(|name| name.as_str().into()).collect();
         let options =
             DependenceOptions { points: self.points, raw: self.raw, ..Default::default() };
-        let found = model.partial_dependence(table, &varied, &options)?;
+        let found = model.partial_dependence(offset.rows(table), &varied, &options)?;
         let outputs = model.output_names();
         let points = found.average.len() / outputs.len();
         let (mut columns, mut run) = (Columns::new(), points);

@@ -74,7 +74,8 @@ impl Predict {
             Prediction::Classes(positions) => {
                 let codes =
                     Array1::from_iter(positions.into_iter().map(|position| position as i32));
-                let classes = RawColumn::Scalars(model.classes().iter().map(scalar).collect());
+                let classes =
+                    RawColumn::Scalars(model.classes().iter().cloned().map(Scalar::from).collect());
                 vec![(
                     "prediction".into(),
                     RawColumn::Coded { codes: codes.into(), categories: classes.into() },
@@ -104,13 +105,4 @@ pub fn named<'a, T: Clone>(
         if matrix.ncols() == 1 { stem.into() } else { format!("{stem}_{}", outputs[at]) }
     };
     (0..matrix.ncols()).map(|at| (name(at), raw(matrix.column(at).to_owned()))).collect()
-}
-
-pub fn scalar(class: &Level) -> Scalar<'_> {
-    match *class {
-        Level::Bool(truth) => Scalar::Bool(truth),
-        Level::Integer(number) => Scalar::Integer(number),
-        Level::Float(number) => Scalar::Float(number),
-        Level::Text(ref text) => Scalar::Text(text.into()),
-    }
 }

@@ -1,16 +1,18 @@
 //! Explanations of a fitted model.
 
+use std::sync::Arc;
+
 use numpy::{IntoPyArray, PyArray2, PyArrayDyn};
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use sapwood::custom::AnyMetric;
 use sapwood::explain::{DependenceOptions, ExplainOptions, ImportanceOptions, Varied};
-use sapwood::{Cancel, ColumnRef, Columns, Level, Model, Table, Threads};
+use sapwood::{Cancel, ColumnRef, Dataset, Level, Model, Table, Threads};
 
 use crate::call::{detached, guarded, interruptible};
+use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
-use crate::input::{Labelled, Lender, Source};
-use crate::model::{PyModel, threads};
+use crate::input::{Labelled, Lender, Source, columns};
+use crate::model::{PyModel, level_object, threads};
 use crate::params::not_negative;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -47,19 +49,14 @@ impl Explainer {
         offset: Option<&Object<'py>>,
         interactions: bool,
     ) -> PyResult<(Array<'py>, Matrix<'py>, Matrix<'py>, Vec<(usize, Labels<'py>)>)> {
-        let (py, lender) = (x.py(), Lender::default());
-        let offset = offset.map(|offset| match offset.is_instance_of::<PyList>() {
-            true => offset.extract().map(Columns::Named),
-            false => borrow(offset, &lender).map(Columns::Table),
-        });
-        let offset = offset.transpose()?;
-        let (values, bases, cells) = self.on_table(x, |table, cancel| {
-            let options = ExplainOptions { offset, cancel };
+        let py = x.py();
+        let (values, bases, cells) = self.on_rows(x, offset, |table, rows, cancel| {
+            let options = ExplainOptions { cancel };
             let (values, bases) = if interactions {
-                let explained = self.model.explain_interactions(table, &options)?;
+                let explained = self.model.explain_interactions(rows, &options)?;
                 (explained.values.into_dyn(), explained.base_values)
             } else {
-                let explained = self.model.explain(table, &options)?;
+                let explained = self.model.explain(rows, &options)?;
                 (explained.values.into_dyn(), explained.base_values)
             };
             Ok((values, bases, self.model.cells(table)?))
@@ -81,7 +78,8 @@ impl Explainer {
         &self,
         py: Python<'py>,
         set: Labelled<'_>,
-        metric: Option<String>,
+        name: Option<&str>,
+        custom: Option<GivenMetric<'_>>,
         repeats: i64,
         random_state: i64,
     ) -> PyResult<(String, f64, Matrix<'py>)> {
@@ -89,10 +87,15 @@ impl Explainer {
         let (random_state, lender) =
             (not_negative("random_state", random_state)?, Lender::default());
         let set = guarded(|| set.borrow(&lender, Some(self.model.schema())))?;
+        let named = name.map(|name| self.model.metric(name)).transpose().map_err(exception)?;
+        let raised = Raised::default();
+        let custom = custom.map(|it| Arc::new(raised.metric(&it)) as AnyMetric);
+        let metric = named.map(|it| Arc::new(it) as AnyMetric).or(custom);
         let found = interruptible(py, self.threads, |cancel| {
             let options = ImportanceOptions { metric, repeats, random_state, cancel };
             self.model.permutation_importance(&set.load()?.dataset(), &options)
-        })?;
+        });
+        let found = raised.or(found)?;
         Ok((found.metric.name(), found.baseline, found.importances.into_pyarray(py)))
     }
 
@@ -100,6 +103,7 @@ impl Explainer {
     fn partial_dependence<'py>(
         &self,
         x: &Object<'py>,
+        offset: Option<&Object<'py>>,
         varied: Vec<(Column, Option<Object<'py>>)>,
         points: Option<i64>,
         raw: bool,
@@ -117,12 +121,8 @@ impl Explainer {
             grid: grid.iter().flat_map(Table::columns).next().map(|grid| grid.raw().clone()),
         });
         let varied: Vec<_> = varied.collect();
-        let found = self.on_table(x, |table, cancel| {
-            self.model.partial_dependence(
-                table,
-                &varied,
-                &DependenceOptions { points, raw, cancel },
-            )
+        let found = self.on_rows(x, offset, |_, rows, cancel| {
+            self.model.partial_dependence(rows, &varied, &DependenceOptions { points, raw, cancel })
         })?;
         let grids =
             found.grids.into_iter().map(|grid| objects(py, grid)).collect::<PyResult<_>>()?;
@@ -147,15 +147,20 @@ impl Explainer {
 }
 
 impl Explainer {
-    fn on_table<T: Send>(
+    fn on_rows<T: Send>(
         &self,
         x: &Object<'_>,
-        work: impl FnOnce(&Table<'_>, Cancel) -> sapwood::Result<T> + Send,
+        offset: Option<&Object<'_>>,
+        work: impl FnOnce(&Table<'_>, Dataset<'_>, Cancel) -> sapwood::Result<T> + Send,
     ) -> PyResult<T> {
         let lender = Lender::default();
+        let offset = guarded(|| offset.map(|offset| columns(offset, &lender)).transpose())?;
         let source = guarded(|| Source::new(x, &lender, Some(self.model.schema())))?;
         source.check_width(&self.model)?;
-        interruptible(x.py(), self.threads, |cancel| work(&source.load()?, cancel))
+        interruptible(x.py(), self.threads, |cancel| {
+            let table = source.load()?;
+            work(&table, offset.into_iter().fold(Dataset::new(&table), Dataset::offset), cancel)
+        })
     }
 }
 
@@ -167,11 +172,5 @@ fn objects(
     py: Python<'_>,
     levels: impl IntoIterator<Item = Option<Level>>,
 ) -> PyResult<Labels<'_>> {
-    let object = |level| match level {
-        Level::Bool(value) => value.into_bound_py_any(py),
-        Level::Integer(value) => value.into_bound_py_any(py),
-        Level::Float(value) => value.into_bound_py_any(py),
-        Level::Text(value) => value.into_bound_py_any(py),
-    };
-    levels.into_iter().map(|level| level.map(object).transpose()).collect()
+    levels.into_iter().map(|level| level.map(|it| level_object(py, &it)).transpose()).collect()
 }

@@ -163,13 +163,7 @@ impl PyModel {
 
     #[getter]
     fn classes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
-        let object = |level: &Level| match level {
-            Level::Bool(value) => value.into_bound_py_any(py),
-            Level::Integer(value) => value.into_bound_py_any(py),
-            Level::Float(value) => value.into_bound_py_any(py),
-            Level::Text(value) => value.into_bound_py_any(py),
-        };
-        self.0.classes().iter().map(object).collect()
+        self.0.classes().iter().map(|level| level_object(py, level)).collect()
     }
 
     #[getter]
@@ -282,6 +276,15 @@ impl PyModel {
                 None => detached(x.py(), || method(&model, &threads.install(|| source.load())?)),
             }
         })
+    }
+}
+
+pub fn level_object<'py>(py: Python<'py>, level: &Level) -> PyResult<Object<'py>> {
+    match level {
+        Level::Bool(value) => value.into_bound_py_any(py),
+        Level::Integer(value) => value.into_bound_py_any(py),
+        Level::Float(value) => value.into_bound_py_any(py),
+        Level::Text(value) => value.into_bound_py_any(py),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ndarray::Array2;
-use sapwood_boost::Output;
+use sapwood_boost::{Data, Output};
 use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, Metric};
 use sapwood_core::{Calibration, Labels, Link};
@@ -96,16 +96,17 @@ impl Model {
     ) -> Result<T> {
         self.threads.install(|| {
             let resolved = data.resolve(Some(self.signature()))?;
-            let mut encoded = self.signature().encode(&resolved)?;
-            // A row without weight may hold anything, but prediction refuses such an offset.
-            let mut offsets = std::mem::take(&mut encoded.labels.offsets);
-            for column in offsets.iter_mut().filter(|it| !it.iter().all(|it| it.is_finite())) {
-                column.to_mut().iter_mut().filter(|it| !it.is_finite()).for_each(|it| *it = 0.0);
-            }
-            let predictions =
-                self.predictor().predict_offset(&encoded.features, &offsets, Output::Linked)?;
-            encoded.labels.offsets = offsets;
-            compare(predictions, &encoded.labels)
+            let encoded = self.signature().encode(&resolved)?;
+            compare(self.predict_labelled(&encoded, Output::Linked)?, &encoded.labels)
         })
+    }
+
+    pub(crate) fn predict_labelled(&self, data: &Data<'_>, output: Output) -> Result<Array2<f64>> {
+        // A row without weight may hold anything, but prediction refuses such an offset.
+        let mut offsets = data.labels.view().offsets;
+        for column in offsets.iter_mut().filter(|it| !it.iter().all(|it| it.is_finite())) {
+            column.to_mut().iter_mut().filter(|it| !it.is_finite()).for_each(|it| *it = 0.0);
+        }
+        Ok(self.predictor().predict_offset(&data.features, &offsets, output)?)
     }
 }

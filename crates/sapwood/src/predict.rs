@@ -1,9 +1,9 @@
 //! Using a model on rows.
 
 use ndarray::{Array2, ArrayView2, Axis};
-use sapwood_boost::{Ensemble, Output, Tree};
+use sapwood_boost::{Ensemble, Output, Predictor, Tree};
 use sapwood_core::metric::likeliest;
-use sapwood_core::{LabelRole, threads};
+use sapwood_core::{Features, LabelRole, threads};
 use sapwood_table::Table;
 
 use crate::dataset::{locate, numbers};
@@ -115,12 +115,22 @@ impl Model {
     pub(crate) fn outputs(&self, rows: &Dataset<'_>, output: Output) -> Result<Array2<f64>> {
         self.on_threads(rows.table().rows(), || {
             let features = self.schema().encode(rows.table())?;
-            let offsets = rows.offsets(Some(self.signature()))?;
-            let column =
-                |role| if let LabelRole::Offset(at) = role { offsets.get(at) } else { None };
-            let predicted = self.predictor().predict_offset(&features, &numbers(&offsets)?, output);
-            predicted.map_err(|error| locate(error, column))
+            self.with_offsets(self.predictor(), &features, rows, output)
         })
+    }
+
+    /// Predicts the encoded `features` of `rows`, with the offsets that those have.
+    pub(crate) fn with_offsets(
+        &self,
+        predictor: &Predictor,
+        features: &Features<'_>,
+        rows: &Dataset<'_>,
+        output: Output,
+    ) -> Result<Array2<f64>> {
+        let offsets = rows.offsets(Some(self.signature()))?;
+        let column = |role| if let LabelRole::Offset(at) = role { offsets.get(at) } else { None };
+        let predicted = predictor.predict_offset(features, &numbers(&offsets)?, output);
+        predicted.map_err(|error| locate(error, column))
     }
 
     fn on_threads<T: Send>(&self, rows: usize, work: impl FnOnce() -> T + Send) -> T {

@@ -52,7 +52,7 @@ fn a_tree_is_printed_and_bad_requests_are_refused() {
     let explain = "explain model.sapwood data.csv";
     folder.fails(&format!("{explain} --importance --interactions"), 2, "cannot be used with");
     folder.fails(&format!("{explain} --metric mae"), 2, "--importance");
-    folder.fails(&format!("{explain} --interactions --metric mae"), 2, "--metric");
+    folder.fails(&format!("{explain} --interactions --metric mae"), 2, "--eval-metric");
     folder.fails(&format!("{explain} --dependence size"), 2, "columns are x, shop");
     folder.fails(&format!("{explain} -o data.csv"), 2, "is an input");
 }

@@ -10,7 +10,7 @@ use sapwood_table::{Field, Kind, Level, RawColumn, Schema, Table};
 
 use super::Layout;
 use super::cells::{integers, level, spelt};
-use crate::{Error, Model, Result};
+use crate::{Dataset, Error, Model, Result};
 
 const USUAL_POINTS: usize = 25;
 
@@ -56,9 +56,11 @@ pub struct PartialDependence {
 impl Model {
     /// Gives every row the same values in one or two columns, and averages the predictions: numbers
     /// or probabilities, and with two classes the second's.
-    pub fn partial_dependence(
+    ///
+    /// `rows` is what [`Self::predict`] takes.
+    pub fn partial_dependence<'a>(
         &self,
-        table: &Table<'_>,
+        rows: impl Into<Dataset<'a>>,
         varied: &[Varied<'_>],
         options: &DependenceOptions,
     ) -> Result<PartialDependence> {
@@ -70,6 +72,8 @@ impl Model {
         if options.points == Some(0) {
             return Err(Error::parameter("points", "must be at least 1"));
         }
+        let rows = rows.into();
+        let table = rows.table();
         if table.rows() == 0 {
             return Err(table.error("the data has no rows").into());
         }
@@ -88,7 +92,7 @@ impl Model {
                 grids.push(shown);
                 encoded.push(values);
             }
-            let scores = self.predictor().predict(&features, Output::Raw)?;
+            let scores = self.with_offsets(self.predictor(), &features, &rows, Output::Raw)?;
             let substitution = Substitution::new(self.ensemble(), &features, &scores, &chosen)?;
             let shape: Vec<usize> = grids.iter().map(Vec::len).chain([scores.ncols()]).collect();
             let mut average: ArrayD<f64> = zeros(shape)?;

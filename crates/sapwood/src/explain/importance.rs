@@ -1,9 +1,11 @@
 //! Permutation importance.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 use sapwood_boost::Output;
 use sapwood_boost::explain::{Substitution, feature_column, take_rows};
-use sapwood_core::metric::Metric;
+use sapwood_core::metric::AnyMetric;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{Cancel, Labels};
 
@@ -13,8 +15,8 @@ use crate::{Dataset, Error, Model, Result};
 /// How [`Model::permutation_importance`] shuffles and measures.
 #[derive(Clone, Debug)]
 pub struct ImportanceOptions {
-    /// A metric's name, such as `auc` or `ndcg@5`. The default is that of the model's loss.
-    pub metric: Option<String>,
+    /// A result of [`Model::metric`], or the caller's own. The default is that of the loss.
+    pub metric: Option<AnyMetric>,
     /// The shuffles of each column, from 1 to 1,000. The default is 5.
     pub repeats: usize,
     /// Decides the shuffles.
@@ -30,11 +32,11 @@ impl Default for ImportanceOptions {
 }
 
 /// How much a metric worsens when each column is shuffled.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PermutationImportance {
     /// What was measured.
-    pub metric: Metric,
+    pub metric: AnyMetric,
     /// Its value without any shuffle.
     pub baseline: f64,
     /// Columns by repeats. Positive means worse, whichever way the metric runs.
@@ -52,14 +54,17 @@ impl Model {
         if !(1..=1000).contains(&repeats) {
             return Err(Error::parameter("repeats", format!("must be 1 to 1000, not {repeats}")));
         }
-        let metric = self.chosen_metric(options.metric.as_deref())?;
+        let metric = match &options.metric {
+            Some(metric) => metric.clone(),
+            None => Arc::new(self.loss()?.metric()),
+        };
         self.threads.install(|| {
             let resolved = data.resolve(Some(self.signature()))?;
             let encoded = self.signature().encode(&resolved)?;
             let (features, labels) = (&encoded.features, &encoded.labels);
-            let scores = self.predictor().predict_offset(features, &labels.offsets, Output::Raw)?;
+            let scores = self.predict_labelled(&encoded, Output::Raw)?;
             let measure = |scores| metric.evaluate(self.linked(scores).view(), labels);
-            let baseline = measure(scores.clone());
+            let baseline = measure(scores.clone())?;
             if !baseline.is_finite() {
                 return Err(Error::Data(format!("{} is undefined on these rows", metric.name())));
             }
@@ -82,20 +87,10 @@ impl Model {
                     options.cancel.check()?;
                     let order = shuffled(labels, key.with(repeat));
                     let columns = own.iter().map(|values| take_rows(values, &order)).collect();
-                    *importance = sign * measure(substitution.scores(columns)?) - sign * baseline;
+                    *importance = sign * measure(substitution.scores(columns)?)? - sign * baseline;
                 }
             }
             Ok(PermutationImportance { metric, baseline, importances })
-        })
-    }
-
-    fn chosen_metric(&self, name: Option<&str>) -> Result<Metric> {
-        let task = self.signature().engine_task();
-        let loss = self.params().loss(task)?;
-        let Some(name) = name else { return Ok(loss.metric()) };
-        Metric::parse(name, task, &loss).map_err(|error| match error {
-            sapwood_core::Error::Parameter { problem, .. } => Error::parameter("metric", problem),
-            other => other.into(),
         })
     }
 }
