@@ -2,9 +2,12 @@ import re
 import subprocess
 import sys
 
+import pytest
 
-def test_the_examples_in_the_python_page_run(pytestconfig, tmp_path, monkeypatch):
-    page = pytestconfig.rootpath / "docs/python.md"
+
+@pytest.mark.parametrize("name", ["python", "losses", "ranking"])
+def test_the_examples_in_a_page_run(name, pytestconfig, tmp_path, monkeypatch):
+    page = pytestconfig.rootpath / f"docs/{name}.md"
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
     monkeypatch.chdir(tmp_path)

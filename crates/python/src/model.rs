@@ -230,6 +230,7 @@ impl PyModel {
     ) -> PyResult<T> {
         let (threads, lender) = (threads(n_jobs)?, Lender::default());
         let set = guarded(|| set.borrow(&lender, Some(self.0.schema())))?;
+        set.source.check_width(&self.0)?;
         let model = self.0.clone().with_threads(threads);
         detached(py, || threads.install(|| method(&model, &set.load()?.dataset())))
     }

@@ -41,7 +41,9 @@ impl<'a> Resolver<'a> {
         if let Some(Directions(given)) = &params.monotone_constraints {
             if is_sign_list && given.len() != self.columns() {
                 let (signs, columns) = (given.len(), self.columns());
-                let problem = format!("has {signs} signs, but the data has {columns} features");
+
+                let problem =
+                    format!("needs a sign for each of {columns} features, but has {signs}");
                 return Err(Error::parameter(MONOTONE, problem));
             }
             resolved.monotone_constraints = Some(self.directions(given)?);

@@ -3,6 +3,7 @@
 mod explain;
 #[cfg(unix)]
 mod interruption;
+mod losses;
 mod reference;
 mod refusals;
 mod workflow;

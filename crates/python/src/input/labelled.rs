@@ -17,7 +17,7 @@ pub struct Labelled<'py>(Object<'py>, [Option<Object<'py>>; 5]);
 
 /// A [`Labelled`] that no longer needs the interpreter.
 pub struct Borrowed<'a> {
-    source: Source<'a>,
+    pub source: Source<'a>,
     roles: Roles<'a>,
 }
 

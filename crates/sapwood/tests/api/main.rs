@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod fit;
+mod losses;
 mod model_file;
 mod trainer;
 

@@ -1,7 +1,7 @@
-use sapwood::{Dataset, Error, FORMAT_VERSION, Fault, Model, Params};
+use sapwood::{Dataset, Error, FORMAT_VERSION, Fault, Model, Params, Table, Task};
 use sapwood_core::random::{Key, Purpose};
 
-use crate::{classification, regression, rounds, trees};
+use crate::{classification, floats, regression, rounds, trees};
 
 const HEADER_BYTES: usize = 24;
 
@@ -10,6 +10,10 @@ fn fault(bytes: &[u8]) -> Fault {
         Err(Error::ModelFile { fault, .. }) => fault,
         other => panic!("expected a fault, got {other:?}"),
     }
+}
+
+fn numbers(text: &str) -> Vec<f64> {
+    text.split_whitespace().map(|number| number.parse().unwrap()).collect()
 }
 
 fn reseal(bytes: &mut [u8]) {
@@ -109,9 +113,33 @@ fn mutations_under_a_good_checksum_are_refused_or_harmless() {
 #[test]
 fn a_file_of_format_1_predicts_as_it_did() {
     let model = Model::from_bytes(include_bytes!("../fixtures/format-1.sapwood")).unwrap();
-    let expected = include_str!("../fixtures/format-1.txt").split_whitespace();
-    let expected: Vec<f64> = expected.map(|number| number.parse().unwrap()).collect();
+    let expected = numbers(include_str!("../fixtures/format-1.txt"));
     let probabilities = model.predict_proba(&trees()).unwrap();
     assert_eq!(probabilities.as_slice().unwrap()[..3 * 40], expected);
     assert_eq!(model.classes()[2].to_string(), "tall");
+}
+
+/// The rows whose predictions the ranker's and the quantile model's fixtures hold.
+fn cycles() -> Table<'static> {
+    let cycle = |step: usize| floats(move |row| (row * step % 17) as f64);
+    Table::from_columns([("a", cycle(3)), ("b", cycle(4)), ("shift", cycle(5))]).unwrap()
+}
+
+#[test]
+fn a_ranker_of_format_1_predicts_as_it_did() {
+    let model = Model::from_bytes(include_bytes!("../fixtures/format-1-ranker.sapwood")).unwrap();
+    let scores = model.predict(&cycles()).unwrap().into_numbers().unwrap();
+    let expected = numbers(include_str!("../fixtures/format-1-ranker.txt"));
+    assert_eq!(scores.as_slice().unwrap()[..17], expected);
+    assert_eq!((model.task(), model.group()), (Task::Ranking, Some("query")));
+}
+
+#[test]
+fn calibrated_quantiles_of_format_1_with_an_offset_predict_as_they_did() {
+    let model =
+        Model::from_bytes(include_bytes!("../fixtures/format-1-quantiles.sapwood")).unwrap();
+    let intervals = model.predict_interval(&cycles(), 0.9).unwrap();
+    let expected = numbers(include_str!("../fixtures/format-1-quantiles.txt"));
+    assert_eq!(intervals.as_slice().unwrap()[..2 * 17], expected);
+    assert_eq!(model.quantiles(), Some(&[0.1, 0.5, 0.9][..]));
 }

@@ -1,3 +1,4 @@
+use ndarray::Array1;
 use sapwood_table::{Level, TargetKind};
 
 use crate::*;
@@ -44,4 +45,36 @@ fn the_task_follows_the_target() {
     assert_eq!(kind(&["10", "20", "30"].repeat(5)).unwrap(), TargetKind::Numbers);
     assert_eq!(kind(&["0.5", "1"]).unwrap(), TargetKind::Numbers);
     assert_says(kind(&["0.5", "1", "oops"]).unwrap_err(), "line 4");
+}
+
+#[test]
+fn plain_numbers_give_the_classes_that_mixed_values_do() {
+    let weights = [1.0, 1.0, 0.0, 1.0];
+    for labels in [[1, 0, 1, 0], [1, -1, 7, 1], [62, 3, 900, 3], [63, -2, 0, 63]] {
+        let mixed = column(RawColumn::Scalars(labels.map(Scalar::Integer).into()));
+        let plain = column(RawColumn::I64(Array1::from_iter(labels).into()));
+        for weights in [None, Some(&weights[..])] {
+            let [plain, mixed] = [&plain, &mixed].map(|table| {
+                let (classes, mut positions) =
+                    table.column("x").unwrap().fit_classes(weights).unwrap();
+                positions.drain(2..2 + usize::from(weights.is_some()));
+                (classes, positions)
+            });
+            assert_eq!(plain, mixed);
+        }
+    }
+    let floats = |labels: [f64; 2]| column(RawColumn::F64(Array1::from_iter(labels).into()));
+    assert_says(classes(&floats([0.0, 0.5]), None).unwrap_err(), "continuous");
+    assert_says(classes(&floats([0.0, f64::NAN]), None).unwrap_err(), "is missing");
+}
+
+#[test]
+fn groups_are_numbered_by_value_and_times_keep_their_order() {
+    let codes = |table: Table<'_>| table.column("x")?.group_codes(None);
+    assert_eq!(codes(cells(&["10", "9", "10", "b"])).unwrap(), [1, 0, 1, 2]);
+    let sorted = column(RawColumn::I64(Array1::from_iter([-5, 3, 3, 80]).into()));
+    assert_eq!(codes(sorted).unwrap(), [0, 1, 1, 2]);
+    assert_says(codes(cells(&["a", "NA"])).unwrap_err(), "line 3: column `x` is missing");
+    let times = cells(&["31/01/2026", "01/02/2026"]).column("x").unwrap().times().unwrap();
+    assert!(times[0] < times[1]);
 }
