@@ -24,7 +24,15 @@ def steps(predict, X, column):
 
 
 @pytest.mark.parametrize("objective", ["squared_error", "poisson", "absolute_error"])
-@pytest.mark.parametrize("signs", [{"slope": -1, "rain": 1}, {1: -1, 0: 1}, [1, -1, 0]])
+@pytest.mark.parametrize(
+    "signs",
+    [
+        {"slope": -1, "rain": 1},
+        {1: -1, 0: 1},
+        [1, -1, 0],
+        pd.Series({"slope": -1, "rain": 1, "sun": 0}),
+    ],
+)
 def test_monotone_columns_by_name_or_position(regressor, wavy, objective, signs):
     X, y = wavy
     # The target's own column must not shift the positions.

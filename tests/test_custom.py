@@ -72,6 +72,7 @@ def test_a_pickle_keeps_the_function_and_a_file_only_the_trees(regressor, plots,
     ("metric", "name", "best"),
     [
         (mean_absolute_error, "mean_absolute_error", np.argmin),
+        (lambda y, p, sample_weight: np.average(abs(y - p), 0, sample_weight), "lambda", np.argmin),
         (r2_score, "r2_score", np.argmax),
         (sw.Metric(r2_score, greater_is_better=True, name="fit"), "fit", np.argmax),
     ],
@@ -83,6 +84,7 @@ def test_a_custom_metric_drives_early_stopping(regressor, plots, rng, metric, na
     curves = model.fit(X[:300], y[:300], eval_set=held).history_["validation_0"]
     assert curves[name] == pytest.approx(curves["mae" if best is np.argmin else "r2"])
     assert 1 < model.n_estimators_ == best(curves[name]) + 1
+    assert model.evaluate(*held[:2])[name] != model.evaluate(*held)[name]
     assert model.evaluate(*held)[name] == pytest.approx(curves[name][model.n_estimators_ - 1])
 
 

@@ -1,7 +1,7 @@
 """Losses, metrics and callbacks written in Python, and the form in which a fit takes them."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -59,7 +59,7 @@ class Settings(NamedTuple):
 
 def settings(
     estimator_type: str,
-    params: dict[str, object],
+    params: dict[str, Any],
     callbacks: Callback | Sequence[Callback] | None = None,
 ) -> Settings:
     """Takes the functions out of `params`."""
@@ -71,6 +71,10 @@ def settings(
     names, custom = metrics(params.pop("eval_metric", None), has_classes)
     if names:
         params["eval_metric"] = names
+    for name in ("monotone_constraints", "class_weight"):
+        # A pandas Series would otherwise be read as a list, without its index.
+        if hasattr(params.get(name), "items"):
+            params[name] = dict(params[name].items())
     return Settings(estimator_type, params, loss, custom, _callback(callbacks))
 
 
@@ -104,12 +108,12 @@ def _listed(given: object) -> Sequence[Any]:
     return given if isinstance(given, list | tuple) else [] if given is None else [given]
 
 
-def _keywords(function: Callable[..., object]) -> set[str]:
+def _keywords(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
     try:
-        return set(inspect.signature(function).parameters)
+        return inspect.signature(function).parameters
     except ValueError:
         # A function written in C may have no signature.
-        return set()
+        return {}
 
 
 def _flat(matrix: Array) -> Array:
@@ -125,7 +129,6 @@ def _loss(function: Callable[..., Any], has_classes: bool) -> Wrapped:
 
     def derivatives(targets: Array, raw: Array, _: object, groups: Array | None) -> list[Array]:
         extra = {"group": groups} if takes_group else {}
-        # The engine ignores the derivatives of rows without weight, whose targets may be NaN.
         result = function(_truth(targets, has_classes), _flat(raw), **extra)
         shape = _flat(raw).shape
         parts = [np.asarray(part, np.float64) for part in _listed(result)]
@@ -154,14 +157,18 @@ def _metric(metric: Any, has_classes: bool, taken: set[str]) -> WrappedMetric:
             f"parameter `eval_metric` has two metrics called {name!r}; name one with sapwood.Metric"
         )
 
+    weight = keywords.get("sample_weight")
+
     def measure(targets: Array, predicted: Array, weights: Any, groups: Array | None) -> float:
         extra = {"group": groups} if "group" in keywords else {}
+        if weight is not None and weight.default is weight.empty:
+            extra["sample_weight"] = None
         if weights is not None:
             live = weights > 0
             targets, predicted, weights = targets[live], predicted[live], weights[live]
-            extra = {key: None if ids is None else ids[live] for key, ids in extra.items()}
+            extra = {key: None if rows is None else rows[live] for key, rows in extra.items()}
             if weights.min() < weights.max():
-                if "sample_weight" not in keywords:
+                if weight is None:
                     raise ParameterError(
                         f"the rows have weights, so the metric {name!r} must take `sample_weight`"
                     )

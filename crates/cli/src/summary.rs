@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use indicatif::HumanCount;
 use sapwood::table::Kind;
-use sapwood::{Ending, FoldScores, HeldOut, Level, Model, Objective, Value};
+use sapwood::{Ending, FoldScores, HeldOut, Level, Model, Objective, Task, Value};
 use serde_json::{Value as Json, json};
 
 /// How many classes, levels or columns an overview names.
@@ -33,10 +33,14 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         [] => "values given apart from the table".into(),
         names => listed(names),
     });
+    let groups = model.group().map(|name| match model.task() {
+        Task::Ranking => name.into(),
+        _ => format!("{name}, only to hold rows out (--task ranking would rank within them)"),
+    });
     for (label, line) in [
         ("Task", Some(task)),
         ("Loss", loss(model)),
-        ("Groups", model.group().map(String::from)),
+        ("Groups", groups),
         ("Offset", offset),
         ("Columns", Some(kinds(model))),
         ("Model", Some(trees)),

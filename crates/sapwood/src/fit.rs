@@ -263,8 +263,7 @@ impl Job<'_> {
             let (signature, mut training) = match earlier {
                 None => Signature::fit(&data, task, params)?,
                 Some(earlier) => {
-                    warm_start::check_data(earlier, task, &data)?;
-                    (earlier.clone(), earlier.encode(&data)?)
+                    (warm_start::signature(earlier, task, &data)?, earlier.encode(&data)?)
                 }
             };
             let record = Record {

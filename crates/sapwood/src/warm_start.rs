@@ -34,13 +34,15 @@ pub(crate) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool
     Ok(())
 }
 
-pub(crate) fn check_data(earlier: &Signature, task: Task, data: &Resolved<'_>) -> Result<()> {
+/// The model's signature, with the offset columns that the new data names.
+pub(crate) fn signature(earlier: &Signature, task: Task, data: &Resolved<'_>) -> Result<Signature> {
     let problem = if earlier.task != task {
         format!("cannot turn a {} model into a {task} one", earlier.task)
     } else if earlier.offset.is_none() && !data.offsets.is_empty() {
         "cannot add an offset to a model that was fitted without one".into()
     } else {
-        return Ok(());
+        let named = Some(data.offset_names.clone()).filter(|names| !names.is_empty());
+        return Ok(Signature { offset: named.or(earlier.offset.clone()), ..earlier.clone() });
     };
     Err(Error::parameter("warm_start", problem))
 }

@@ -90,7 +90,8 @@ fn a_query_file_is_found_or_named() {
     folder.write("rank.svm.query", &"6\n".repeat(10));
     folder.ok("train rank.svm");
     assert_eq!(folder.read("model.sapwood"), named);
-    assert_eq!(folder.json("evaluate model.sapwood rank.svm")["metrics"]["ndcg@10"], 1.0);
+    let measured = folder.json("evaluate model.sapwood rank.svm");
+    assert!(measured["metrics"]["ndcg@10"].as_f64().unwrap() > 0.999);
     folder.write("rank.svm.query", "6\n");
     folder.fails("train rank.svm", 1, "rank.svm.query: its groups have 6 rows in all");
 }

@@ -49,10 +49,10 @@ fn constraints_keep_the_callers_spelling() {
     // `site` is two features, of which the first raises the height.
     let falling = Directions(vec![(ColumnRef::Name("site".into()), -1)]);
     let params = Params { monotone_constraints: Some(falling.clone()), ..rounds(60) };
-    let error = |model: &Model| model.evaluate(&Dataset::new(&table)).unwrap()[0].1;
+    let share = |model: &Model| model.feature_importances()[4];
     let model = reloaded(&regression(&table, params).run().unwrap());
     assert_eq!(model.effective_params().monotone_constraints, Some(falling));
-    assert!(error(&model) > 2.0 * error(&regression(&table, rounds(60)).run().unwrap()));
+    assert!(share(&model) < 0.1 * share(&regression(&table, rounds(60)).run().unwrap()));
 }
 
 #[test]
