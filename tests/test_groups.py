@@ -67,6 +67,7 @@ def test_libsvm_gives_groups_by_qid_or_by_a_query_file(searches, tmp_path):
     ("group", "message"),
     [
         (None, "ranking needs each row's `group`"),
+        (range(1200), "no group has rows of different relevance"),
         ([20] * 60, "has 60 values for 1200 rows; give each row's id"),
         (["a"] * 1199 + [None], "row index 1199 is missing"),
     ],

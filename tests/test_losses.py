@@ -69,6 +69,8 @@ def test_survival_takes_two_columns_or_a_signed_one(regressor, plots, rng):
         other = regressor(objective="cox").fit(X, y)
         np.testing.assert_array_equal(other.predict(X), model.predict(X))
         assert other.score(X, y) > 0.75
+    with pytest.raises(sw.DataError, match="an event must be 0 or 1"):
+        model.score(X, np.column_stack([event, time]))
     assert np.corrcoef(model.predict_raw(X), risk)[0, 1] > 0.8
 
 
@@ -79,7 +81,7 @@ def test_a_named_offset_is_remembered(regressor, claims):
     assert list(model.feature_names_in_) == ["urban"]
     new = pd.DataFrame({"urban": [0, 1], "log_years": np.log([1, 10])})
     np.testing.assert_allclose(model.predict(new), [2, 60], rtol=0.05)
-    np.testing.assert_allclose(model.predict(new, offset=[0, 0]), [2, 6], rtol=0.05)
+    np.testing.assert_allclose(model.predict(new, offset=0), [2, 6], rtol=0.05)
     measured = model.history_["validation_0"]["poisson_deviance"][-1]
     assert model.evaluate(X, y)["poisson_deviance"] == pytest.approx(measured)
     with pytest.raises(sw.DataError, match=r"no column `log_years`.*offset"):

@@ -101,6 +101,8 @@ def labels(X: Any, values: Any, default_name: str) -> object:
         return None
     if names_columns(X, values):
         return [values] if isinstance(values, str) else list(values)
+    if default_name == "offset" and isinstance(values, int | float) and hasattr(X, "shape"):
+        values = np.full(X.shape[0], float(values))
     if not _is_collection(values):
         raise DataTypeError(f"{default_name} must be an array or a column name, not {values!r}")
     if _is_sparse(values) or isinstance(values, Sequence):

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use sapwood_boost::{ColumnRef, Directions, Params, Value};
-use sapwood_table::{Kind, Table};
+use sapwood_table::{Schema, Table};
 
-use crate::signature::Signature;
+use crate::layout::Layout;
 use crate::{Error, Result};
 
 const MONOTONE: &str = "monotone_constraints";
@@ -25,22 +25,21 @@ pub fn is_sign_list(value: &Value) -> bool {
 
 /// Finds the features of the columns that the parameters name.
 pub(crate) struct Resolver<'a> {
-    signature: &'a Signature,
+    layout: Layout<'a>,
     table: &'a Table<'a>,
-    ends: Vec<usize>,
 }
 
 impl<'a> Resolver<'a> {
-    pub(crate) fn new(signature: &'a Signature, table: &'a Table<'a>) -> Self {
-        Self { signature, table, ends: signature.column_ends() }
+    pub(crate) fn new(schema: &'a Schema, table: &'a Table<'a>) -> Self {
+        Self { layout: Layout::new(schema), table }
     }
 
     /// `params` with every constrained column replaced by the positions of its features.
     pub(crate) fn resolve(&self, params: &Params, is_sign_list: bool) -> Result<Params> {
         let mut resolved = params.clone();
         if let Some(Directions(given)) = &params.monotone_constraints {
-            if is_sign_list && given.len() != self.columns() {
-                let (signs, columns) = (given.len(), self.columns());
+            if is_sign_list && given.len() != self.layout.columns() {
+                let (signs, columns) = (given.len(), self.layout.columns());
 
                 let problem =
                     format!("needs a sign for each of {columns} features, but has {signs}");
@@ -61,9 +60,7 @@ impl<'a> Resolver<'a> {
         for (column, sign) in given {
             let refusal = |why| Err(Error::parameter(MONOTONE, format!("names {column}{why}")));
             for feature in self.features(MONOTONE, column)? {
-                let field = self.ends.partition_point(|&end| end <= feature);
-                let kind = self.signature.schema.fields.get(field).map(|field| &field.kind);
-                if *sign != 0 && matches!(kind, Some(Kind::Category(_) | Kind::Tags(_))) {
+                if *sign != 0 && self.layout.levels(feature).is_some() {
                     return refusal(", whose categories have no order");
                 }
                 if seen.insert(feature, sign).is_some_and(|earlier| earlier != sign) {
@@ -75,37 +72,25 @@ impl<'a> Resolver<'a> {
         Ok(Directions(directions))
     }
 
-    fn columns(&self) -> usize {
-        self.ends.len() + self.signature.schema.sparse_columns
-    }
-
     fn features(&self, parameter: &str, column: &ColumnRef) -> Result<Range<usize>> {
         let features = match column {
             ColumnRef::Position(position) => self.at(*position),
             ColumnRef::Name(name) => self.named(name),
         };
         features.ok_or_else(|| {
-            let count = self.columns();
+            let count = self.layout.columns();
             let problem = format!("names {column}, which is not among the {count} features");
             Error::parameter(parameter, problem)
         })
     }
 
     fn at(&self, position: usize) -> Option<Range<usize>> {
-        let ends = &self.ends;
-        let start = match position.checked_sub(ends.len()) {
-            None => {
-                let width = self.signature.schema.fields[position].kind.width();
-                return Some(ends[position] - width..ends[position]);
-            }
-            Some(sparse) => ends.last().unwrap_or(&0).checked_add(sparse)?,
-        };
-        (position < self.columns()).then(|| start..start + 1)
+        (position < self.layout.columns()).then(|| self.layout.features_of(position))
     }
 
     /// A whole column, or else one feature such as `embedding[3]` or a sparse `x17`.
     fn named(&self, name: &str) -> Option<Range<usize>> {
-        let schema = &self.signature.schema;
+        let schema = self.layout.schema;
         let field = |name: &str| {
             let spelt = self.table.column(name).ok().and_then(|it| it.name()).unwrap_or(name);
             self.at(schema.fields.iter().position(|field| field.name == spelt)?)

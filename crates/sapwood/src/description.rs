@@ -3,6 +3,7 @@
 use sapwood_boost::{Curve, Tree, Value};
 
 use crate::Model;
+use crate::layout::Layout;
 
 /// The size and quality of a model, and the choices that were made for it.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,12 +66,9 @@ impl Model {
     /// Sparse columns come after the fields of the schema.
     pub fn feature_importances(&self) -> Vec<f64> {
         let gains = self.ensemble().gain_by_feature();
-        let (mut shares, mut start) = (Vec::new(), 0);
-        for end in self.signature().column_ends() {
-            shares.push(gains[start..end].iter().sum());
-            start = end;
-        }
-        shares.extend(&gains[start..]);
+        let layout = Layout::new(self.schema());
+        let gain = |column| gains[layout.features_of(column)].iter().sum();
+        let mut shares: Vec<f64> = (0..layout.columns()).map(gain).collect();
         let total: f64 = shares.iter().sum();
         if total > 0.0 {
             shares.iter_mut().for_each(|share| *share /= total);

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use sapwood_boost::{Data, Output};
 use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, Metric};
-use sapwood_core::{Calibration, Labels, Link};
+use sapwood_core::{Calibration, LabelRole, Labels, Link};
 
 use crate::{Dataset, Error, Model, Result, Task};
 
@@ -97,6 +97,8 @@ impl Model {
         self.threads.install(|| {
             let resolved = data.resolve(Some(self.signature()))?;
             let encoded = self.signature().encode(&resolved)?;
+            check_targets(&self.loss()?, &encoded.labels)
+                .map_err(|error| resolved.locate(error))?;
             compare(self.predict_labelled(&encoded, Output::Linked)?, &encoded.labels)
         })
     }
@@ -108,5 +110,22 @@ impl Model {
             column.to_mut().iter_mut().filter(|it| !it.is_finite()).for_each(|it| *it = 0.0);
         }
         Ok(self.predictor().predict_offset(&data.features, &offsets, output)?)
+    }
+}
+
+/// Refuses the targets for which a loss's metrics would give a number that means nothing.
+fn check_targets(loss: &Loss, labels: &Labels<'_>) -> sapwood_core::Result<()> {
+    match (loss, &labels.targets[..]) {
+        (Loss::Cox, [_, events]) => {
+            let is_flag = |&row: &usize| events[row] == 0.0 || events[row] == 1.0;
+            labels.live_rows().find(|row| !is_flag(row)).map_or(Ok(()), |row| {
+                let problem = format!("is {}, but an event must be 0 or 1", events[row]);
+                let role = LabelRole::Target(1);
+                Err(sapwood_core::Error::Label { role, validation_set: None, row, problem })
+            })
+        }
+        // A deviance is undefined there, and the other metrics still hold.
+        (Loss::Tweedie(_), _) => Ok(()),
+        _ => labels.check_targets(labels.rows(), |target| loss.refuses(target)),
     }
 }

@@ -275,7 +275,7 @@ impl Job<'_> {
                 class_weights::apply(weights, &signature, &mut training.labels)?;
             }
             let resolved =
-                Resolver::new(&signature, data.table).resolve(params, self.is_sign_list)?;
+                Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
             let (mut sets, mut validation) = (Vec::new(), Vec::new());
             for (position, set) in self.validation.iter().enumerate() {
                 sets.push(set.resolve(Some(&signature)).map_err(in_set(position))?);

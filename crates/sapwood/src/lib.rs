@@ -31,6 +31,7 @@ pub mod explain;
 mod file;
 mod fit;
 mod folds;
+mod layout;
 mod model;
 mod predict;
 mod signature;

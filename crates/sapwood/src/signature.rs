@@ -1,14 +1,16 @@
 //! What a model takes and gives, and the encoding of data to match.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
 use sapwood_boost::{ColumnRef, Data, Ensemble, Objective, Params};
 use sapwood_core::Labels;
 use sapwood_core::loss::Loss;
-use sapwood_table::{Kind, Levels, Roles, Schema, TargetKind};
+use sapwood_table::{Levels, Roles, Schema, TargetKind};
 
 use crate::dataset::{Resolved, numbers};
+use crate::layout::Layout;
 use crate::{Error, Result};
 
 /// The most features of a model. It bounds what a damaged file can make a reader allocate.
@@ -128,6 +130,10 @@ impl Signature {
             offset: (!data.offsets.is_empty()).then(|| data.offset_names.clone()),
         };
         let labels = signature.labels(data, targets)?;
+        if task == Task::Ranking && !has_pairs(&labels) {
+            let problem = "no group has rows of different relevance, so there is no order to learn";
+            return Err(data.table.error(problem).into());
+        }
 
         let excluded = data.excluded.iter().map(String::as_str).collect();
         let mut roles = Roles { excluded, weights, ..Roles::default() };
@@ -202,16 +208,6 @@ impl Signature {
         }
     }
 
-    /// For each column in turn, the engine feature after its last. Sparse features follow them.
-    pub(crate) fn column_ends(&self) -> Vec<usize> {
-        let widths = self.schema.fields.iter().map(|field| field.kind.width());
-        let add = |end: &mut usize, width| {
-            *end += width;
-            Some(*end)
-        };
-        widths.scan(0, add).collect()
-    }
-
     /// Checks that an ensemble from a file is sound, and takes and gives what this and the loss
     /// in `params` describe.
     pub(crate) fn check(&self, ensemble: &Ensemble, params: &Params) -> sapwood_core::Result<()> {
@@ -230,14 +226,17 @@ impl Signature {
             let problem = "the trees do not suit the task, the loss or the columns";
             return Err(sapwood_core::Error::Model(problem.into()));
         }
-        let ends = self.column_ends();
-        ensemble.validate(|feature| {
-            match &self.schema.fields.get(ends.partition_point(|&end| end <= feature))?.kind {
-                Kind::Category(levels) | Kind::Tags(levels) => Some(levels.len() as u32),
-                _ => None,
-            }
-        })
+        let layout = Layout::new(&self.schema);
+        ensemble.validate(|feature| layout.levels(feature))
     }
+}
+
+fn has_pairs(labels: &Labels<'_>) -> bool {
+    let (relevance, mut first) = (&labels.targets[0], HashMap::new());
+    let group = |row: usize| labels.groups.as_ref().map(|groups| groups[row]);
+    labels
+        .live_rows()
+        .any(|row| *first.entry(group(row)).or_insert(relevance[row]) != relevance[row])
 }
 
 /// Bad weights would otherwise be reported as a lack of classes.

@@ -5,7 +5,7 @@ use sapwood_boost::explain::zeros;
 use sapwood_core::{Column, MISSING_INTEGER};
 use sapwood_table::{Kind, Level, RawColumn, Table};
 
-use super::Layout;
+use crate::layout::Layout;
 use crate::{Model, Result};
 
 /// The values of the columns that a model reads.
@@ -22,7 +22,7 @@ impl Model {
     /// The table's values, in the columns of an [`Explanation`](super::Explanation).
     pub fn cells(&self, table: &Table<'_>) -> Result<Cells> {
         let features = self.threads.install(|| self.schema().encode(table))?;
-        let layout = Layout::new(self);
+        let layout = Layout::new(self.schema());
         let mut numbers = zeros((table.rows(), self.column_count()))?;
         let mut labels = Vec::new();
         for (column, mut cells) in numbers.columns_mut().into_iter().enumerate() {

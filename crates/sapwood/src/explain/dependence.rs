@@ -8,8 +8,8 @@ use sapwood_boost::{ColumnRef, Output};
 use sapwood_core::{Cancel, Column, MISSING_INTEGER};
 use sapwood_table::{Field, Kind, Level, RawColumn, Schema, Table};
 
-use super::Layout;
 use super::cells::{integers, level, spelt};
+use crate::layout::Layout;
 use crate::{Dataset, Error, Model, Result};
 
 const USUAL_POINTS: usize = 25;
@@ -78,7 +78,7 @@ impl Model {
             return Err(table.error("the data has no rows").into());
         }
         self.threads.install(|| {
-            let (features, layout) = (self.schema().encode(table)?, Layout::new(self));
+            let (features, layout) = (self.schema().encode(table)?, Layout::new(self.schema()));
             let (mut chosen, mut grids, mut encoded) = (Vec::new(), Vec::new(), Vec::new());
             for (&column, varied) in columns.iter().zip(varied) {
                 let field =

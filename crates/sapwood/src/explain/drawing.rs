@@ -3,8 +3,8 @@
 use sapwood_boost::{Missing, Rule, Split, Threshold, Tree};
 use sapwood_table::{Kind, Level};
 
-use super::Layout;
 use super::cells::{integers, level, spelt};
+use crate::layout::Layout;
 use crate::predict::tree_at;
 use crate::{Model, Result};
 
@@ -51,6 +51,7 @@ impl Model {
 }
 
 struct Drawing<'a> {
+    model: &'a Model,
     layout: Layout<'a>,
     tree: &'a Tree,
     title: String,
@@ -62,12 +63,12 @@ impl<'a> Drawing<'a> {
         let tree = tree_at(model.ensemble(), position)?;
         let outputs = model.output_names()[tree.outputs.clone()].join(", ");
         let title = format!("Tree {position}, of round {}, scores {outputs}", tree.round);
-        Ok(Self { layout: Layout::new(model), tree, title, most_levels })
+        Ok(Self { model, layout: Layout::new(model.schema()), tree, title, most_levels })
     }
 
     /// What a node asks or gives, and how much it matters.
     fn node(&self, index: usize) -> Result<[String; 2]> {
-        let (node, ensemble) = (&self.tree.nodes[index], self.layout.model.ensemble());
+        let (node, ensemble) = (&self.tree.nodes[index], self.model.ensemble());
         let rows = format!("rows {}", node.cover);
         Ok(match &node.branch {
             Some(branch) => {
@@ -83,7 +84,7 @@ impl<'a> Drawing<'a> {
 
     /// What holds for exactly the rows that go left.
     fn question(&self, split: &Split) -> Result<String> {
-        let name = self.layout.model.schema().feature_name(split.feature as usize);
+        let name = self.model.schema().feature_name(split.feature as usize);
         let kind = self.layout.kind(self.layout.column_of(split.feature as usize));
         let test = match &split.rule {
             Rule::Levels(codes) if matches!(kind, Kind::Tags(_)) => {

@@ -9,7 +9,7 @@ use sapwood_core::metric::AnyMetric;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{Cancel, Labels};
 
-use super::Layout;
+use crate::layout::Layout;
 use crate::{Dataset, Error, Model, Result};
 
 /// How [`Model::permutation_importance`] shuffles and measures.
@@ -73,7 +73,7 @@ impl Model {
             let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
             splits.for_each(|split| used[split.feature as usize] = true);
 
-            let layout = Layout::new(self);
+            let layout = Layout::new(self.schema());
             let mut importances = Array2::zeros((self.column_count(), repeats));
             for (column, mut importances) in importances.outer_iter_mut().enumerate() {
                 let chosen: Vec<_> = layout.features_of(column).filter(|&it| used[it]).collect();

@@ -28,13 +28,11 @@ mod drawing;
 mod importance;
 mod shapley;
 
-use std::ops::Range;
-
 pub use cells::Cells;
 pub use dependence::{DependenceOptions, PartialDependence, Varied};
 pub use importance::{ImportanceOptions, PermutationImportance};
 use ndarray::Array2;
-use sapwood_table::{Kind, Level};
+use sapwood_table::Level;
 pub use shapley::{ExplainOptions, Explanation};
 
 use crate::Model;
@@ -61,37 +59,5 @@ impl Model {
         let flat = scores.as_slice_mut().expect("scores are stored row by row");
         self.ensemble().link.apply_to_rows(flat, outputs);
         scores
-    }
-}
-
-/// Which of the engine's features make up each of the user's columns.
-struct Layout<'a> {
-    model: &'a Model,
-    /// For each dense column, the feature after its last.
-    ends: Vec<usize>,
-}
-
-impl<'a> Layout<'a> {
-    fn new(model: &'a Model) -> Self {
-        Self { model, ends: model.signature().column_ends() }
-    }
-
-    fn dense_features(&self) -> usize {
-        self.ends.last().copied().unwrap_or(0)
-    }
-
-    fn column_of(&self, feature: usize) -> usize {
-        self.ends.partition_point(|&end| end <= feature)
-            + feature.saturating_sub(self.dense_features())
-    }
-
-    fn features_of(&self, column: usize) -> Range<usize> {
-        let end = self.ends.get(column).copied();
-        let end = end.unwrap_or_else(|| self.dense_features() + column - self.ends.len() + 1);
-        end - self.kind(column).width()..end
-    }
-
-    fn kind(&self, column: usize) -> &'a Kind {
-        self.model.schema().fields.get(column).map_or(&Kind::Number, |field| &field.kind)
     }
 }

@@ -5,7 +5,7 @@ use sapwood_boost::explain::Shapley;
 use sapwood_boost::{Ensemble, Output, Predictor};
 use sapwood_core::{Cancel, Features};
 
-use super::Layout;
+use crate::layout::Layout;
 use crate::{Dataset, Model, Result};
 
 /// What [`Model::explain`] takes besides the rows.
@@ -54,7 +54,8 @@ impl Model {
         values: impl FnOnce(&Shapley<'_>, &Features<'_>) -> sapwood_core::Result<Array<f64, D>> + Send,
     ) -> Result<Explanation<D>> {
         self.threads.install(|| {
-            let (features, layout) = (self.schema().encode(rows.table())?, Layout::new(self));
+            let (features, layout) =
+                (self.schema().encode(rows.table())?, Layout::new(self.schema()));
             let column_of = |feature| layout.column_of(feature);
             let shapley =
                 Shapley::new(self.ensemble(), self.predictor(), self.column_count(), column_of);

@@ -143,3 +143,16 @@ fn calibrated_quantiles_of_format_1_with_an_offset_predict_as_they_did() {
     assert_eq!(intervals.as_slice().unwrap()[..2 * 17], expected);
     assert_eq!(model.quantiles(), Some(&[0.1, 0.5, 0.9][..]));
 }
+
+#[test]
+fn a_link_that_does_not_suit_the_loss_is_refused() {
+    let table = trees();
+    let params = Params { objective: Some(sapwood::Objective::Huber), ..rounds(1) };
+    let mut bytes = regression(&table, params).run().unwrap().to_bytes();
+    // The parameter that only Huber's loss takes becomes an unknown one, which is passed over.
+    while let Some(at) = bytes.windows(5).position(|word| word == b"huber") {
+        bytes[at..at + 5].copy_from_slice(b"gamma");
+    }
+    reseal(&mut bytes);
+    assert!(fault(&bytes).to_string().contains("do not suit the task, the loss"));
+}
