@@ -11,7 +11,7 @@ from pathlib import Path
 from .engines import ENGINES
 from .options import Options
 from .report import environment
-from .suites import layers, losses, memory, predict, shap, train
+from .suites import defaults, layers, losses, memory, predict, shap, train
 
 SUITES = {
     "train": train,
@@ -19,6 +19,7 @@ SUITES = {
     "memory": memory,
     "layers": layers,
     "losses": losses,
+    "defaults": defaults,
     "shap": shap,
 }
 
@@ -35,7 +36,7 @@ def command_line() -> ArgumentParser:
     add("--scale", type=float, default=1.0, help="the share of the rows to use (default: 1)")
     add("--limit", type=float, default=30.0, help="seconds to stop a losing peer at (default: 30)")
     add("--json", type=Path, metavar="FILE", help="also write the tables here, in full precision")
-    add("--plot", type=Path, metavar="FILE", help="write the layers suite's SVG plot here")
+    add("--plots", type=Path, metavar="DIR", help="write the manual's SVG plots here")
     return parser
 
 
@@ -53,7 +54,7 @@ def main() -> None:
         repeats=arguments.repeats,
         scale=arguments.scale,
         limit=arguments.limit,
-        plot=arguments.plot,
+        plots=arguments.plots,
     )
     # Imported once here, the engines are ready in every forked process.
     for name in options.engines:

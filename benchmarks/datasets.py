@@ -1,5 +1,6 @@
 """The tables, split into training and test rows."""
 
+import json
 from dataclasses import dataclass, replace
 from importlib.metadata import distribution
 from pathlib import Path
@@ -149,14 +150,29 @@ def sms_spam(options: Options) -> Dataset:
     return _shuffled(options, X, y, classes=2)
 
 
+def real_table(name: str, options: Options, seed: int = 0) -> Dataset:
+    """A table of `datasets.json` as a pandas frame, with its text columns as categories."""
+    entries = json.loads(_file(options, "datasets.json").read_text())
+    entry = next(each for each in entries if each["name"] == name)
+    X = pd.read_parquet(_file(options, entry["file"]))
+    y, classes = X.pop(entry["target"]).to_numpy(), None
+    if entry["task"] != "regression":
+        labels, y = np.unique(y, return_inverse=True)
+        classes = len(labels)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
+    return _shuffled(options, X, y, classes, seed)
+
+
 def _generated(options: Options, rows: int, features: int) -> Dataset:
     rows = options.scaled(rows)
     X, y = synthetic.table(rows + options.scaled(GENERATED_TEST_ROWS), features)
     return split_at(rows, X, y, classes=2)
 
 
-def _shuffled(options: Options, X: Features, y: np.ndarray, classes: int | None) -> Dataset:
-    order = np.random.default_rng(0).permutation(len(y))[: options.scaled(len(y))]
+def _shuffled(
+    options: Options, X: Features, y: np.ndarray, classes: int | None, seed: int = 0
+) -> Dataset:
+    order = np.random.default_rng(seed).permutation(len(y))[: options.scaled(len(y))]
     test, train = np.split(order, [len(order) // 4])
     rows = X.iloc if isinstance(X, pd.DataFrame) else X
     return Dataset(rows[train], y[train], rows[test], y[test], classes)

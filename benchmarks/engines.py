@@ -14,6 +14,14 @@ from scipy.sparse import issparse
 from .datasets import Dataset, Features
 
 THREADS = 2
+PLUMBING = {
+    "n_jobs",
+    "thread_count",
+    "verbose",
+    "enable_categorical",
+    "cat_features",
+    "allow_writing_files",
+}
 
 # An estimator in the manner of scikit-learn.
 Model = Any
@@ -62,13 +70,20 @@ class Engine(ABC):
     @abstractmethod
     def parameters(self, settings: Settings, data: Dataset) -> Parameters: ...
 
-    def estimator(self, settings: Settings, data: Dataset) -> Model:
+    def untuned(self, data: Dataset) -> Parameters:
+        """Only what the engine needs to take the data, quietly, on the threads allowed."""
+        parameters = self.parameters(Settings(), data)
+        return {name: value for name, value in parameters.items() if name in PLUMBING}
+
+    def estimator(self, settings: Settings | None, data: Dataset) -> Model:
+        """With `settings`, or with the engine's defaults."""
         kind = "Regressor" if data.classes is None else "Classifier"
         kind = kind if data.groups is None else "Ranker"
         estimator = getattr(import_module(self.module), self.class_prefix + kind)
-        return estimator(**self.parameters(settings, data) | self.extra)
+        parameters = self.parameters(settings, data) if settings else self.untuned(data)
+        return estimator(**parameters | self.extra)
 
-    def fit(self, settings: Settings, data: Dataset) -> Model:
+    def fit(self, settings: Settings | None, data: Dataset) -> Model:
         grouping = {} if data.groups is None else self.grouping(data.groups)
         return self.estimator(settings, data).fit(data.X, data.y, **grouping)
 
@@ -164,6 +179,19 @@ class CatBoost(Engine):
 
     def grouping(self, groups: np.ndarray) -> Parameters:
         return {"group_id": groups}
+
+    def adapt(self, data: Dataset) -> Dataset:
+        """Makes a missing category a level of its own, since it refuses nulls there."""
+        for name in _categories(data.X):
+            if data.X[name].hasnans or data.X_test[name].hasnans:
+                X, X_test = (
+                    frame.assign(
+                        **{name: frame[name].cat.add_categories("(null)").fillna("(null)")}
+                    )
+                    for frame in (data.X, data.X_test)
+                )
+                data = replace(data, X=X, X_test=X_test)
+        return data
 
     def predict(self, model: Model, X: Features, **arguments: Any) -> np.ndarray:
         return super().predict(model, X, thread_count=THREADS, **arguments)

@@ -12,7 +12,7 @@ class Options:
     repeats: int
     scale: float
     limit: float
-    plot: Path | None
+    plots: Path | None
 
     def scaled(self, rows: int) -> int:
         """`rows` times the scale, but enough of them to hold every class."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .engines import SAPWOOD
@@ -29,9 +30,28 @@ def accuracy_against_trees(lines: dict[str, dict[int, float]], goal: float, path
     axes.set(xscale="log", xlabel="Trees", ylabel="Test accuracy", ylim=(0.5, 1))
     axes.set_title("Letter: 26 classes, trees of depth 4", loc="left")
     axes.xaxis.set_major_formatter("{x:,.0f}")
+    figure.legend(loc="outside right center", frameon=False)
+    _save(figure, axes, path)
+
+
+def loss_against_time(points: dict[str, tuple[float, float]], path: Path) -> None:
+    """Draws each engine at its (time, loss), both over CatBoost's."""
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, point in points.items():
+        colour = SAPWOOD_COLOURS[1] if name == SAPWOOD.name else PEER_COLOURS[0]
+        axes.scatter(*point, s=70, color=colour, zorder=3)
+        axes.annotate(name, point, xytext=(0, 9), textcoords="offset points", ha="center")
+    axes.set(xscale="log", xlabel="Fit time over CatBoost's", ylabel="Test loss over CatBoost's")
+    axes.set_title("Default settings, geometric means over real tables", loc="left")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.margins(0.15)
+    _save(figure, axes, path)
+
+
+def _save(figure: Figure, axes: Axes, path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#eeeeee")
-    figure.legend(loc="outside right center", frameon=False)
     # Text stays text, and the same results give the same file.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sapwood"}):
         figure.savefig(path, metadata={"Date": None})

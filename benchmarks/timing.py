@@ -96,7 +96,7 @@ def warm_up(call: Callable[[], Any]) -> None:
 
 
 def fitting(
-    engine: Engine, settings: Settings, data: Dataset, score: Callable[[np.ndarray], float]
+    engine: Engine, settings: Settings | None, data: Dataset, score: Callable[[np.ndarray], float]
 ) -> Contestant:
     """A contestant that fits a model, scored by its predictions for the test rows."""
 

@@ -61,9 +61,9 @@ def run(options: Options) -> Iterator[Table]:
         peer = fastest_peer(timed.values())
         rows = [_row(curve, timed.get(curve.engine.name), peer) for curve in curves]
         yield Table(f"Letter: accuracy by rounds, and the fit that reaches {GOAL}", rows)
-        if options.plot:
+        if options.plots:
             lines = {curve.engine.name: curve.by_trees() for curve in curves}
-            accuracy_against_trees(lines, GOAL, options.plot)
+            accuracy_against_trees(lines, GOAL, options.plots / "letter.svg")
 
 
 def _engines(options: Options) -> Iterator[Engine]:

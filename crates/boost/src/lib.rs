@@ -24,7 +24,9 @@ mod split;
 mod tests;
 mod trainer;
 
-pub use fit::{Curve, Ending, Fitted, Observer, Phase, Progress, Snapshot, Start, fit};
+pub use fit::{
+    Curve, Ending, Fitted, Observer, Phase, Progress, SMALL_TABLE_ROWS, Snapshot, Start, fit,
+};
 pub use grower::{Stats, Stepped};
 pub use model::{Branch, Ensemble, Missing, Node, Rule, Split, Threshold, Tree};
 pub use params::{

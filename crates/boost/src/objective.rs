@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sapwood_core::loss::Loss;
+use sapwood_core::loss::{Loss, survival};
 use sapwood_core::math::{exp, ln, power_of_two_below};
 use sapwood_core::{Error, ExactSum, LabelRole, Labels, Link, Result, Task};
 
@@ -73,6 +73,8 @@ pub(crate) struct Goal {
     pub outputs: usize,
     /// A power of two near the size of the scores that are to be learnt.
     pub unit: f64,
+    /// A power of two near the typical differences between rows in the narrowest output.
+    pub fine_unit: f64,
     /// A typical row's Hessian where that depends on the target's unit, else 1.
     pub hessian_unit: f64,
 }
@@ -82,7 +84,9 @@ impl Goal {
     pub fn new(problem: &Problem<'_>, params: &mut Params) -> Result<Self> {
         let labels = &problem.training.labels;
         if *params.objective.insert(params.objective_for(problem.task)) == Objective::Huber {
-            params.huber_delta.get_or_insert_with(|| typical_deviation(labels));
+            let deviations = labels.targets.iter().filter_map(|it| typical_deviation(labels, it));
+            params.huber_delta =
+                params.huber_delta.or_else(|| deviations.reduce(f64::max).or(Some(1.0)));
         }
         let loss = params.loss(problem.task)?;
         let outputs = match (&loss, problem.task, labels.targets.len()) {
@@ -101,6 +105,11 @@ impl Goal {
         for (set, data) in problem.sets() {
             check_labels(&loss, outputs, &data.labels).map_err(|error| in_set(error, set))?;
         }
+        if loss == Loss::Cox && !labels.live_rows().any(|row| survival(labels, row).1) {
+            return Err(Error::Data(
+                "every row is censored: survival needs at least one event".into(),
+            ));
+        }
         if !loss.has_bias() && params.center_bias == Some(true) {
             let problem = "cannot be on for a loss that only compares rows with each other";
             return Err(Error::parameter("center_bias", problem));
@@ -108,11 +117,17 @@ impl Goal {
         let has_unit = problem.task == Task::Regression
             && matches!(loss.link(), Link::Identity | Link::Sorted);
         let unit = if has_unit { target_range(labels)? } else { 1.0 };
+        let deviations = labels
+            .targets
+            .iter()
+            .filter(|_| has_unit)
+            .filter_map(|it| typical_deviation(labels, it));
+        let fine_unit = power_of_two_below(deviations.fold(unit, f64::min).max(TARGET_RANGE.start));
         let hessian_unit = match loss {
             Loss::Tweedie(power) => exp((2.0 - power) * ln(positive_mean(labels)?)),
             _ => 1.0,
         };
-        Ok(Self { loss, outputs, unit, hessian_unit })
+        Ok(Self { loss, outputs, unit, fine_unit, hessian_unit })
     }
 }
 
@@ -140,18 +155,18 @@ fn check_labels(loss: &Loss, outputs: usize, labels: &Labels<'_>) -> Result<()> 
     labels.check_targets(labels.rows(), |target| loss.refuses(target))
 }
 
-/// The median distance of the targets from their median, or else their mean distance, or 1.
-fn typical_deviation(labels: &Labels<'_>) -> f64 {
-    let median =
-        |values: &mut [f64]| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
-    let mut distances = Vec::new();
-    for targets in &labels.targets {
-        let mut values: Vec<f64> = labels.live_rows().map(|row| targets[row]).collect();
-        let centre = median(&mut values);
-        distances.extend(values.into_iter().map(|value| (value - centre).abs()));
-    }
-    let mean = distances.iter().copied().sum::<ExactSum>().value() / distances.len() as f64;
-    [median(&mut distances), mean].into_iter().find(|&distance| distance > 0.0).unwrap_or(1.0)
+/// The median distance from their median of those targets that have one, over a few thousand.
+fn typical_deviation(labels: &Labels<'_>, targets: &[f64]) -> Option<f64> {
+    let median = |values: &mut [f64]| {
+        (!values.is_empty())
+            .then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)
+    };
+    let stride = (labels.live_rows().count() / 4096) | 1;
+    let mut values: Vec<f64> = labels.live_rows().step_by(stride).map(|row| targets[row]).collect();
+    let centre = median(&mut values)?;
+    values.iter_mut().for_each(|value| *value = (*value - centre).abs());
+    values.retain(|&distance| distance > 0.0);
+    median(&mut values)
 }
 
 /// The mean target of a loss whose Hessians grow with it, and are stored as `f32`.

@@ -12,6 +12,13 @@ use crate::objective::Goal;
 use crate::params::MAX_DEPTH;
 use crate::{GrowPolicy, Multiclass, Params, Problem, Pruning};
 
+/// Scores up to 2^11 units then add exactly.
+const UNIT_STEPS: f64 = (1u64 << 42) as f64;
+/// Where some targets dwarf the rest a million times over, telling the rest apart comes before
+/// the exactness of the largest scores.
+const FINE_UNIT_STEPS: f64 = (1 << 22) as f64;
+/// As a share of the fine unit.
+const LEAST_SHIFT: f64 = 1e-3;
 /// An oblivious tree has every node of every layer.
 const MAX_OBLIVIOUS_DEPTH: u32 = 16;
 /// A full Hessian has half the square of this many entries a row.
@@ -27,6 +34,10 @@ pub(crate) struct Plan {
     pub shape: Shape,
     /// A power of two near the size of the scores that are to be learnt.
     pub unit: f64,
+    /// A power of two that is fine enough for the scores of every output.
+    pub grid: f64,
+    /// The least change of all rows' scores that is worth a tree without splits.
+    pub least_shift: f64,
     pub constraints: Constraints,
     /// Whether the derivatives are the caller's own.
     pub is_custom: bool,
@@ -44,7 +55,9 @@ impl Plan {
         let mut params = params.clone();
         let goal = Goal::new(problem, &mut params)?;
         choose(&goal, &mut params);
-        let Goal { loss, outputs, unit, hessian_unit } = goal;
+        let Goal { loss, outputs, unit, fine_unit, hessian_unit } = goal;
+        let grid = (unit / UNIT_STEPS).min(fine_unit / FINE_UNIT_STEPS);
+        let least_shift = LEAST_SHIFT * fine_unit;
         if hessian_unit != 1.0 {
             let defaults = Params::default();
             params.reg_lambda.get_or_insert(defaults.reg_lambda() * hessian_unit);
@@ -67,7 +80,7 @@ impl Plan {
             }
             Multiclass::Diagonal | Multiclass::Full => Shape::new(outputs, Curvature::Diagonal),
         };
-        Ok(Self { params, loss, outputs, shape, unit, constraints, is_custom })
+        Ok(Self { params, loss, outputs, shape, unit, grid, least_shift, constraints, is_custom })
     }
 
     /// The trees of one round.

@@ -57,6 +57,8 @@ pub(crate) enum ReplayedNode {
 pub(crate) enum Query {
     /// Each output's summed gradient and Hessian, for centring the bias.
     Totals,
+    /// The quantile of the residuals under each of some ascending paths of each open tree.
+    Quantiles { layer: u32, trees: Vec<Vec<Path>> },
     /// Work on each of the round's trees.
     Grow {
         /// Counts the round's layers from 0.
@@ -96,6 +98,7 @@ pub(crate) struct Finding {
 
 pub(crate) enum Answer {
     Totals(Vec<[f64; 2]>),
+    Quantiles(Vec<Vec<Values>>),
     /// For each tree, in the order of its [`Work`].
     Findings(Vec<Vec<Finding>>),
 }

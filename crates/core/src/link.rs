@@ -63,10 +63,9 @@ impl Link {
 fn sort<const N: usize>(outputs: &mut [[f64; N]]) {
     for end in 1..outputs.len() {
         for upper in (1..=end).rev() {
-            for row in 0..N {
-                let (a, b) = (outputs[upper - 1][row], outputs[upper][row]);
-                (outputs[upper - 1][row], outputs[upper][row]) =
-                    if b < a { (b, a) } else { (a, b) };
+            let (below, above) = outputs.split_at_mut(upper);
+            for (a, b) in below[upper - 1].iter_mut().zip(&mut above[0]) {
+                (*a, *b) = if *b < *a { (*b, *a) } else { (*a, *b) };
             }
         }
     }

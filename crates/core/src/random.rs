@@ -27,6 +27,8 @@ pub enum Purpose {
     Cuts = 10,
     /// The fold whose targets a row's statistics leave out.
     Fold = 11,
+    /// The rows that a leaf's quantile is read off.
+    LeafSample = 12,
     /// The order of a column that is shuffled to measure its importance.
     Permutation = 32,
 }

@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 
+use sapwood_core::loss::{Loss, survival};
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{Labels, Task};
 
-const SHARE: f64 = 0.2;
 const MIN_ROWS: usize = 10;
 /// A class with fewer rows keeps them all for training.
 const MIN_CLASS_ROWS: usize = 5;
 
-/// Marks about a fifth of the rows, unless that would be too few.
+/// Marks about a `share` of the rows, unless that would be too few.
 ///
 /// They are the latest if rows have times, and else drawn from each class alike. A group is held
 /// out whole or not at all.
-pub(super) fn choose(task: Task, labels: &Labels<'_>, seed: u64) -> Option<Vec<bool>> {
+pub(super) fn choose(task: Task, labels: &Labels<'_>, share: f64, seed: u64) -> Option<Vec<bool>> {
     let key = Key::new(seed, Purpose::HoldOut);
     let mut latest: HashMap<u32, f64> = HashMap::new();
     if let (Some(times), Some(groups)) = (&labels.times, &labels.groups) {
@@ -38,7 +38,7 @@ pub(super) fn choose(task: Task, labels: &Labels<'_>, seed: u64) -> Option<Vec<b
     let stratum = |row: usize| if strata > 1 { labels.targets[0][row] as usize } else { 0 };
     let mut urgencies = vec![Vec::new(); strata];
     labels.live_rows().for_each(|row| urgencies[stratum(row)].push(urgency(row)));
-    let bars: Vec<f64> = urgencies.into_iter().map(bar).collect();
+    let bars: Vec<f64> = urgencies.into_iter().map(|it| bar(it, share)).collect();
 
     let mut held_out = vec![false; labels.rows()];
     labels.live_rows().for_each(|row| held_out[row] = urgency(row) > bars[stratum(row)]);
@@ -46,15 +46,27 @@ pub(super) fn choose(task: Task, labels: &Labels<'_>, seed: u64) -> Option<Vec<b
 }
 
 /// The value above which the rows are held out. Some row is always at or below it.
-fn bar(mut urgencies: Vec<f64>) -> f64 {
+fn bar(mut urgencies: Vec<f64>, share: f64) -> f64 {
     if urgencies.len() < MIN_CLASS_ROWS {
         return f64::INFINITY;
     }
-    let kept = urgencies.len() - (urgencies.len() as f64 * SHARE).round() as usize;
+    let kept = urgencies.len() - (urgencies.len() as f64 * share).round() as usize;
     let (lower, &mut bar, higher) = urgencies.select_nth_unstable_by(kept - 1, f64::total_cmp);
     if higher.iter().any(|&urgency| urgency > bar) {
         return bar;
     }
-    // The last group or moment is over a fifth of the rows by itself.
+    // The last group or moment is over that share by itself.
     lower.iter().copied().filter(|&urgency| urgency < bar).reduce(f64::max).unwrap_or(bar)
+}
+
+/// Whether the held-out rows, and the others, have what the loss compares rows against.
+pub(super) fn can_measure(loss: &Loss, labels: &Labels<'_>, held_out: &[bool]) -> bool {
+    let stands_out = |row: usize| match loss {
+        Loss::Cox => survival(labels, row).1,
+        Loss::LambdaMart | Loss::Pairwise => labels.targets[0][row] > 0.0,
+        _ => true,
+    };
+    [true, false]
+        .iter()
+        .all(|&side| labels.live_rows().any(|row| held_out[row] == side && stands_out(row)))
 }

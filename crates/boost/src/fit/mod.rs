@@ -9,6 +9,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use automatic::Refit;
+pub use automatic::SMALL_TABLE_ROWS;
 pub use report::{Curve, Ending, Fitted, Phase, Progress, Snapshot, Start};
 use run::{Limits, Outcome, Run};
 use sapwood_core::{Cancel, Error, Result};
@@ -19,9 +21,6 @@ use crate::{Ensemble, Params, Problem};
 
 /// Hears of every round, and may stop the fit.
 pub type Observer<'a> = dyn FnMut(&Progress<'_>) -> ControlFlow<()> + 'a;
-
-/// The search's share of a time budget. The fit that follows has more rows and more rounds.
-const SEARCH_TIME_SHARE: f64 = 0.4;
 
 /// Trains an ensemble on the installed threads.
 ///
@@ -66,8 +65,20 @@ pub fn fit(
         return Err(Error::parameter("n_estimators", problem));
     }
     let labels = &problem.training.labels;
-    let held_out =
-        searches.then(|| hold_out::choose(problem.task, labels, params.random_state())).flatten();
+    let rows = labels.live_rows().count();
+    let refit = Refit::new(rows, params);
+    let held_out = searches
+        .then(|| {
+            hold_out::choose(
+                problem.task,
+                labels,
+                refit.held_out_share(rows),
+                params.random_state(),
+            )
+        })
+        .flatten();
+    // With few events or relevant rows, the held-out rows may have none to measure the loss by.
+    let held_out = held_out.filter(|held_out| hold_out::can_measure(&plan.loss, labels, held_out));
     let open = |held_out, history, snapshot: Option<Snapshot>| -> Result<Run<'_>> {
         let mut run = Run::new(&plan, &dataset, held_out, history, cancel)?;
         match (snapshot, &warm) {
@@ -86,14 +97,14 @@ pub fn fit(
     let mut calibration = snapshot.as_ref().and_then(|snapshot| snapshot.calibration.clone());
     let mut searched = None;
     if held_out.is_some() && refit_rounds.is_none() {
-        let limits = Limits { deadline: deadline(SEARCH_TIME_SHARE), ..limits };
+        let limits = Limits { deadline: deadline(refit.time_share()), ..limits };
         let mut run = open(held_out.as_deref(), Vec::new(), snapshot.take())?;
         let ending = run.go(limits, observer)?;
         let best = run.finish(limits)?;
         if ending == Ending::Interrupted {
             return fitted(best, ending);
         }
-        refit_rounds = Some(automatic::refit_rounds(best.rounds).min(limits.rounds));
+        refit_rounds = Some(refit.rounds(best.rounds).min(limits.rounds));
         calibration.clone_from(&best.calibration);
         searched = Some((best, ending));
     }
@@ -105,6 +116,9 @@ pub fn fit(
 
     let history = searched.as_ref().map_or(Vec::new(), |(best, _)| best.history.clone());
     let mut run = open(None, history, snapshot)?;
+    if let (Refit::Onwards, Some((best, _))) = (refit, &searched) {
+        run.adopt(best.ensemble.clone(), best.rounds)?;
+    }
     (run.refit_rounds, run.calibration) = (refit_rounds, calibration);
     let ending = match run.go(limits, observer) {
         Err(Error::Cancelled) if searched.is_some() => Ending::Interrupted,

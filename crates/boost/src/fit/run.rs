@@ -140,7 +140,7 @@ impl<'a> Run<'a> {
         Snapshot {
             ensemble: self.grower.ensemble.clone(),
             stamp: self.grower.stamp,
-            stats: self.grower.stats(),
+            stats: self.grower.finished,
             rounds: self.grower.rounds,
             history: self.history.clone(),
             best_rounds: self.best_rounds,

@@ -17,9 +17,6 @@ use crate::plan::Plan;
 use crate::protocol::{Answer, Query, Shard, Step};
 use crate::{Ensemble, Tree};
 
-/// Scores are kept to this many bits below the plan's unit, which leaves 2^11 units of room.
-const GRID_BITS: u32 = 42;
-
 /// What a step did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stepped {
@@ -62,7 +59,7 @@ impl Grower {
             features,
             bias: vec![0.0; plan.outputs],
             link: plan.loss.link(),
-            grid: plan.unit / (1u64 << GRID_BITS) as f64,
+            grid: plan.grid,
             trees: Vec::new(),
         };
         Self {
@@ -109,7 +106,7 @@ impl Grower {
     pub fn ensemble_so_far(&self) -> Ensemble {
         let mut ensemble = self.ensemble.clone();
         let open = self.open.iter().flat_map(|round| &round.trees).enumerate();
-        for (index, open) in open.filter(|(_, tree)| tree.has_splits()) {
+        for (index, open) in open.filter(|(_, tree)| tree.counts()) {
             let tree = open.to_tree(&self.layout, self.rounds, self.plan.outputs_of(index));
             let counts = self.plan.params.layer_by_layer() || open.is_closed;
             ensemble.trees.push(Tree { weight: if counts { tree.weight } else { 0.0 }, ..tree });
@@ -166,16 +163,17 @@ impl Grower {
         }
     }
 
-    /// Grows one layer, at `learning_rate` if one is given. An error abandons the open trees.
+    /// Grows one layer, at `learning_rate` if one is given. After an error it can be tried again.
     pub fn grow(&mut self, shard: &mut dyn Shard, learning_rate: Option<f64>) -> Result<Stepped> {
         self.end_centring();
         let mut round = self.open.take().unwrap_or_else(|| self.open_round(shard));
-        let round_ended = self.grow_layer(shard, &mut round, learning_rate)?;
-        if round_ended {
+        let grown = self.grow_layer(shard, &mut round, learning_rate);
+        if grown == Ok(true) {
             self.close_round(shard, round);
         } else {
             self.open = Some(round);
         }
+        let round_ended = grown?;
         self.stamp += 1;
         Ok(Stepped::Grew { round_ended })
     }

@@ -13,6 +13,8 @@ pub(super) struct OpenNode {
     place: Place,
     /// What the node predicts while it is a leaf, before the tree's weight.
     value: Values,
+    /// What its latest step started from; empty for zero.
+    start: Values,
     /// The shard's latest report, whose candidate a split takes over.
     pub finding: Finding,
     branch: Option<OpenBranch>,
@@ -56,6 +58,8 @@ pub(super) struct OpenTree {
     pub layers: u32,
     pub attempts: u32,
     pub is_closed: bool,
+    /// Whether it closed without a split, but with a step for all rows that is worth keeping.
+    is_shift: bool,
 }
 
 impl OpenTree {
@@ -68,7 +72,13 @@ impl OpenTree {
             candidate: None,
             children: None,
         };
-        let root = OpenNode { place: Place::root(), value: zeros, finding, branch: None };
+        let root = OpenNode {
+            place: Place::root(),
+            value: zeros,
+            start: Values::new(),
+            finding,
+            branch: None,
+        };
         Self {
             features,
             weight,
@@ -77,12 +87,13 @@ impl OpenTree {
             layers: 0,
             attempts: 0,
             is_closed: false,
+            is_shift: false,
         }
     }
 
-    /// Whether the tree, as it stands, splits anything.
-    pub fn has_splits(&self) -> bool {
-        self.nodes[0].branch.is_some()
+    /// Whether the tree, as it stands, adds anything to the scores.
+    pub fn counts(&self) -> bool {
+        self.nodes[0].branch.is_some() || self.is_shift
     }
 
     pub fn unexamined(&self) -> Vec<usize> {
@@ -150,6 +161,7 @@ impl OpenTree {
         if plan.params.layer_by_layer() {
             for &leaf in &self.leaves {
                 let node = &mut self.nodes[leaf];
+                node.start.clone_from(&node.value);
                 node.value = stepped(&node.place, &node.value, &node.finding.step);
             }
         }
@@ -185,7 +197,9 @@ impl OpenTree {
                         .for_each(|(it, parent)| *it += share * (parent - *it));
                     place.hold(&mut value);
                 }
-                self.nodes.push(OpenNode { place, value, finding, branch: None });
+                let start =
+                    if plan.params.layer_by_layer() { before.clone() } else { Values::new() };
+                self.nodes.push(OpenNode { place, value, start, finding, branch: None });
             }
             self.leaves.extend([left, left + 1]);
         }
@@ -195,9 +209,22 @@ impl OpenTree {
     /// Ends growth. Post-pruning undoes, from the bottom up, the splits that did not pay.
     pub fn close(&mut self, plan: &Plan) {
         self.is_closed = true;
-        if plan.params.pruning() == Pruning::Pre {
-            return;
+        if plan.params.pruning() == Pruning::Post {
+            self.prune(plan);
         }
+        // Without this, scores that are all off by the same amount could stay so for ever: under
+        // an L2 penalty, every split of such rows loses.
+        let root = &mut self.nodes[0];
+        if root.branch.is_none() {
+            if self.layers == 0 {
+                root.value.clone_from(&root.finding.step);
+            }
+            self.is_shift = root.value.iter().any(|value| value.abs() > plan.least_shift);
+            self.layers = self.layers.max(1);
+        }
+    }
+
+    fn prune(&mut self, plan: &Plan) {
         for node in (0..self.nodes.len()).rev() {
             if let Some(OpenBranch { gain, left, .. }) = self.nodes[node].branch
                 && gain <= plan.params.min_split_gain()
@@ -210,9 +237,34 @@ impl OpenTree {
         }
     }
 
-    /// What each leaf adds to the scores, by ascending path. A tree without splits adds nothing.
+    /// The paths of the leaves that have the rows for a value of their own, ascending, each with
+    /// its position.
+    pub fn filled_leaves(&self, plan: &Plan) -> Vec<(Path, usize)> {
+        let is_filled = |leaf: &&usize| {
+            self.nodes[**leaf].finding.rows >= plan.params.min_child_samples().max(1)
+        };
+        let leaves = self.leaves.iter().filter(|_| self.counts()).filter(is_filled);
+        let mut leaves: Vec<_> = leaves.map(|&leaf| (self.nodes[leaf].place.path, leaf)).collect();
+        leaves.sort_unstable();
+        leaves
+    }
+
+    /// Replaces a leaf's latest step with `share` of the quantile of its residuals, under the same
+    /// penalties: its Hessian is its number of rows.
+    pub fn settle(&mut self, plan: &Plan, leaf: usize, quantiles: &[f64], share: f64) {
+        let (node, params) = (&mut self.nodes[leaf], &plan.params);
+        let rows = f64::from(node.finding.rows);
+        let kept = share * rows / (rows + params.reg_lambda() + params.leaf_smoothing());
+        for (output, (value, quantile)) in node.value.iter_mut().zip(quantiles).enumerate() {
+            let step = (quantile.abs() - params.reg_alpha() / rows).max(0.0).copysign(*quantile);
+            *value = node.start.get(output).unwrap_or(&0.0) + kept * step;
+        }
+        node.place.hold(&mut node.value);
+    }
+
+    /// What each leaf adds to the scores, by ascending path.
     pub fn credits(&self, ensemble: &Ensemble) -> Vec<(Path, Values)> {
-        let weight = if self.has_splits() { self.weight } else { 0.0 };
+        let weight = if self.counts() { self.weight } else { 0.0 };
         let credit = |&leaf: &usize| {
             let OpenNode { place, value, .. } = &self.nodes[leaf];
             (place.path, value.iter().map(|&value| ensemble.contribution(weight, value)).collect())

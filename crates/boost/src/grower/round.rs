@@ -69,48 +69,83 @@ impl Grower {
         let was_capped = self.is_capped(&round.used);
         let chosen = self.choose_splits(shard, round)?;
         let just_capped = self.is_capped(&round.used) && !was_capped;
-        let Round { trees, used, .. } = round;
-        let mut credits = Vec::with_capacity(trees.len());
-        for (tree, (chosen, was_refused)) in trees.iter_mut().zip(chosen) {
-            let was_open = !tree.is_closed;
-            if was_open {
-                if tree.layers == 0 || !plan.params.layer_by_layer() {
-                    tree.weight = learning_rate.unwrap_or(tree.weight);
-                }
-                // A tree that only lost its features to the cap tries again with the others.
-                let is_stuck = chosen.is_empty() && !was_refused;
-                tree.attempts += 1;
-                if tree.has_splits() || !chosen.is_empty() {
-                    tree.add_layer(
-                        &plan,
-                        &self.layout,
-                        chosen,
-                        learning_rate.map_or(1.0, |rate| rate / tree.weight),
-                    );
-                }
-                let has_layers = plan.params.grow_policy() != GrowPolicy::Leafwise;
-                if is_stuck
-                    || tree.room(&plan) == 0
-                    || has_layers && tree.layers == plan.params.max_depth()
-                {
-                    tree.close(&plan);
-                }
-                if just_capped {
-                    tree.features =
-                        Arc::new(tree.features.restrict(|source| used.contains(&source)));
-                }
-                if just_capped || plan.refreshes_each_layer() {
-                    tree.forget_candidates();
-                }
+        // For each tree that this layer grows, the share of their steps that its leaves take.
+        let mut shares = Vec::with_capacity(round.trees.len());
+        for (tree, (chosen, was_refused)) in round.trees.iter_mut().zip(chosen) {
+            if tree.is_closed {
+                shares.push(None);
+                continue;
             }
-            let counts_now = was_open && plan.params.layer_by_layer();
-            credits.push(if counts_now { tree.credits(&self.ensemble) } else { Vec::new() });
+            if tree.layers == 0 || !plan.params.layer_by_layer() {
+                tree.weight = learning_rate.unwrap_or(tree.weight);
+            }
+            let share = learning_rate.map_or(1.0, |rate| rate / tree.weight);
+            shares.push(Some(share));
+            // A tree that only lost its features to the cap tries again with the others.
+            let is_stuck = chosen.is_empty() && !was_refused;
+            tree.attempts += 1;
+            if tree.counts() || !chosen.is_empty() {
+                tree.add_layer(&plan, &self.layout, chosen, share);
+            }
+            let has_layers = plan.params.grow_policy() != GrowPolicy::Leafwise;
+            if is_stuck
+                || tree.room(&plan) == 0
+                || has_layers && tree.layers == plan.params.max_depth()
+            {
+                tree.close(&plan);
+            }
+            if just_capped {
+                tree.features =
+                    Arc::new(tree.features.restrict(|source| round.used.contains(&source)));
+            }
+            if just_capped || plan.refreshes_each_layer() {
+                tree.forget_candidates();
+            }
+        }
+        if plan.loss.has_quantile_leaves() && !plan.is_custom {
+            self.settle_leaves(shard, round, &shares)?;
         }
         if plan.params.layer_by_layer() {
-            shard.apply(Step::Credit(credits));
+            let credits = |(tree, share): (&OpenTree, &Option<f64>)| {
+                if share.is_some() { tree.credits(&self.ensemble) } else { Vec::new() }
+            };
+            shard.apply(Step::Credit(round.trees.iter().zip(&shares).map(credits).collect()));
         }
         round.layer += 1;
         Ok(round.trees.iter().all(|tree| tree.is_closed))
+    }
+
+    /// Sets the leaves whose values are about to count from the quantiles of their residuals.
+    fn settle_leaves(
+        &mut self,
+        shard: &mut dyn Shard,
+        round: &mut Round,
+        shares: &[Option<f64>],
+    ) -> Result<()> {
+        let plan = Arc::clone(&self.plan);
+        let due = |(tree, share): (&OpenTree, &Option<f64>)| {
+            let is_due = share.is_some() && (tree.is_closed || plan.params.layer_by_layer());
+            if is_due { tree.filled_leaves(&plan) } else { Vec::new() }
+        };
+        let leaves: Vec<_> = round.trees.iter().zip(shares).map(due).collect();
+        if leaves.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
+        let trees =
+            leaves.iter().map(|leaves| leaves.iter().map(|leaf| leaf.0).collect()).collect();
+        let Answer::Quantiles(quantiles) =
+            self.ask(shard, Query::Quantiles { layer: round.layer, trees })?
+        else {
+            unreachable!("a shard answers what it was asked");
+        };
+        for (((tree, leaves), quantiles), share) in
+            round.trees.iter_mut().zip(leaves).zip(quantiles).zip(shares)
+        {
+            for ((_, leaf), quantiles) in leaves.into_iter().zip(quantiles) {
+                tree.settle(&plan, leaf, &quantiles, share.unwrap_or(1.0));
+            }
+        }
+        Ok(())
     }
 
     /// For each tree, the leaves that this layer splits, with their children known, and whether
@@ -206,7 +241,7 @@ impl Grower {
         let trees = round.trees.iter().zip(leaves).map(orders).collect();
         match self.ask(shard, Query::Grow { layer: round.layer, runs_ahead, trees })? {
             Answer::Findings(findings) => Ok(findings),
-            Answer::Totals(_) => unreachable!("a shard answers what it was asked"),
+            _ => unreachable!("a shard answers what it was asked"),
         }
     }
 
@@ -219,7 +254,7 @@ impl Grower {
             threads::map_if(trees.len() > 1, trees.into_iter().enumerate(), |(index, tree)| {
                 let stored = tree.to_tree(&self.layout, self.rounds, self.plan.outputs_of(index));
                 let credits = if is_credited { Vec::new() } else { tree.credits(&self.ensemble) };
-                (tree.has_splits().then_some(stored), credits)
+                (tree.counts().then_some(stored), credits)
             });
         let (stored, credits): (Vec<_>, Vec<_>) = finished.into_iter().unzip();
         if !is_credited {

@@ -32,6 +32,6 @@ impl Stats {
     }
 
     pub(super) fn with_tree(self, tree: &OpenTree) -> Self {
-        self.with(if tree.has_splits() { tree.layers } else { 0 }, tree.attempts, tree.is_closed)
+        self.with(if tree.counts() { tree.layers } else { 0 }, tree.attempts, tree.is_closed)
     }
 }

@@ -98,7 +98,7 @@ impl Predictor {
         }
         if ![1, outputs].contains(&offsets.len()) || offsets.iter().any(|it| it.len() != rows) {
             return Err(Error::Data(format!(
-                "the offset must have {rows} rows, and 1 or {outputs} columns"
+                "the offset must have {rows} rows, and one column or one for each output"
             )));
         }
         let mut predictions = self.predict(features, Output::Raw)?;

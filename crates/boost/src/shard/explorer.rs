@@ -135,7 +135,7 @@ impl Explorer<'_> {
 
     fn ensure_summed<'l>(&self, leaf: &'l mut Leaf) -> &'l (Histogram, Sums) {
         leaf.summed.get_or_insert_with(|| match self.batch {
-            Some(batch) => self.sum(&leaf.rows.clone().divide(batch, false)[0], None),
+            Some(batch) => self.sum(&leaf.rows.left_of(batch), None),
             None => self.sum(&leaf.rows, None),
         })
     }

@@ -66,8 +66,7 @@ impl MemoryShard {
             let share = residuals::SAMPLE_ROWS as f64 / training.len() as f64;
             let divider =
                 Divider::by_chance(level, binned, plan.key(Purpose::ResidualSample, 0), share);
-            let [sample, _] = training.clone().divide(&divider, false);
-            sample
+            training.left_of(&divider)
         });
         let (custom, labels) = (problem.custom_loss.as_ref(), &problem.training.labels);
         let joint = JointLoss::new(&plan.loss, custom, labels, |row| !is_held_out(row));
@@ -163,9 +162,7 @@ impl MemoryShard {
         // A loss with straight stretches starts at its quantile, where all but Huber's also end.
         let has_moved =
             matches!(self.plan.loss, Loss::Huber(_)) && self.bias.iter().any(|&it| it != 0.0);
-        let jump = |output| {
-            Some([-self.residual_quantile(output, self.plan.loss.settling_quantile(output)?), 1.0])
-        };
+        let jump = |output| Some([-self.settling_step(output)?, 1.0]);
         if !has_moved
             && !self.plan.is_custom
             && let Some(jumps) = (0..self.plan.outputs).map(jump).collect()
@@ -241,6 +238,9 @@ impl Shard for MemoryShard {
 
     fn ask(&mut self, stamp: u64, query: Query) -> Result<Vec<Stamped>> {
         let answer = match query {
+            Query::Quantiles { layer, trees } => {
+                Answer::Quantiles(self.leaf_quantiles(layer, &trees))
+            }
             Query::Totals => Answer::Totals(self.totals()?),
             Query::Grow { layer, runs_ahead, trees } => {
                 Answer::Findings(self.grow(layer, runs_ahead, trees)?)

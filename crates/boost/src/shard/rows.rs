@@ -60,8 +60,13 @@ impl RowSet {
         found.map_or(&[], |index| &self.0[index].rows)
     }
 
-    /// The rows that `divider` sends left, and the rest. The side that `is_larger` keeps the
-    /// memory.
+    /// A copy of the rows that `divider` sends left.
+    pub fn left_of(&self, divider: &Divider<'_>) -> Self {
+        let [left, _] = self.clone().divide(divider, false);
+        left
+    }
+
+    /// The rows that `divider` sends left, and the rest. The larger side keeps the memory.
     pub fn divide(self, divider: &Divider<'_>, left_is_larger: bool) -> [Self; 2] {
         let worthwhile = self.0.len() > 1 && self.len() >= PARALLEL_ROWS;
         let mut stayers = self.0;

@@ -107,21 +107,25 @@ fn example_8_a_layer_adds_to_its_parents() {
 #[test]
 fn example_9_post_pruning() {
     // The example's gains are net of the cost of a split, here 1.
-    let pruned = |gains: [f64; 3]| {
+    let pruned = |root_step: f64, gains: [f64; 3]| {
         let mut grower = grower(1, "center_bias=false pruning=post max_depth=2 min_split_gain=1");
-        let nodes = (1..8).map(f64::from).zip(gains.map(|gain| gain + 1.0).into_iter().cycle());
+        let steps = [root_step].into_iter().chain((2..8).map(f64::from));
+        let nodes = steps.zip(gains.map(|gain| gain + 1.0).into_iter().cycle());
         let mut shard = Scripted { nodes: nodes.collect(), ..Scripted::default() };
         grower.grow(&mut shard, None).unwrap();
         assert_eq!(grower.grow(&mut shard, None), Ok(Stepped::Grew { round_ended: true }));
         (counters(grower.stats()), grower.ensemble)
     };
-    let (stats, ensemble) = pruned([-0.2, -0.2, 0.5]);
+    let (stats, ensemble) = pruned(1.0, [-0.2, -0.2, 0.5]);
     assert_eq!(stats, [1, 2, 1, 2, 1, 2]);
     assert_eq!(ensemble.trees[0].values, [1.0, 2.0, 3.0, 6.0, 7.0]);
     assert_eq!(ensemble.validate(|_| None), Ok(()));
 
-    let (stats, ensemble) = pruned([-0.62, -0.2, -0.5]);
+    let (stats, ensemble) = pruned(0.0, [-0.62, -0.2, -0.5]);
     assert_eq!((stats, ensemble.trees.len()), ([0, 0, 0, 0, 1, 2], 0));
+
+    // Unlike the original, a root that still has a step to take stays.
+    assert_eq!(pruned(1.0, [-0.62, -0.2, -0.5]).1.trees[0].values, [1.0]);
 }
 
 #[test]

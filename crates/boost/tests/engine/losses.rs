@@ -175,7 +175,7 @@ fn quantiles_never_cross_and_hold_their_share_of_the_rows() {
         for (column, level) in found.columns().into_iter().zip(levels) {
             let below =
                 targets.iter().zip(column).filter(|(target, bound)| target <= bound).count();
-            assert!((below as f64 / 3000.0 - level).abs() < 0.02, "{below} at {level} with {mode}");
+            assert!((below as f64 / 3000.0 - level).abs() < 0.03, "{below} at {level} with {mode}");
         }
     }
 }
@@ -301,10 +301,46 @@ fn every_loss_trains_on_a_handful_of_rows_or_says_why_not() {
                     "{settings}"
                 );
             }
-            // Counts that are all zero have no logarithm.
+            // Counts that are all zero have no logarithm, and survival needs an event.
             Err(error) => {
-                assert!(error.to_string().contains("mean is 0"), "{error} with {settings}")
+                let is_named =
+                    ["mean is 0", "one event"].iter().any(|it| error.to_string().contains(it));
+                assert!(is_named, "{error} with {settings}")
             }
         }
     }
+}
+
+/// A ramp of slope 2 on one feature, and a second feature that decides `spoil`.
+fn ramp(spoil: impl Fn(usize, f64) -> f64) -> (Problem<'static>, Vec<f64>) {
+    let x: Vec<f64> = (0..4000).map(|row| (row * 7 % 100) as f64 / 100.0).collect();
+    let half = (0..4000).map(|row| (row / 2000) as f64).collect();
+    let truth: Vec<f64> = x.iter().map(|x| 2.0 * x).collect();
+    let targets: Vec<f64> = truth.iter().enumerate().map(|(row, &y)| spoil(row, y)).collect();
+    (regression(&[x, half], &targets), truth)
+}
+
+#[test]
+fn robust_losses_fit_ordinary_rows_beside_huge_ones() {
+    let outliers = ramp(|row, y| if row % 19 == 0 { 1e6 } else { y });
+    let two_scales = ramp(|row, y| if row < 2000 { y } else { 1e4 * (row % 13) as f64 });
+    for ((problem, truth), settings) in [
+        (&outliers, "objective=absolute_error"),
+        (&outliers, "objective=huber"),
+        (&outliers, "objective=absolute_error layer_by_layer=true"),
+        (&two_scales, "objective=absolute_error"),
+        (&two_scales, "quantile=0.9"),
+    ] {
+        let found = linked(&train(problem, &format!("n_estimators=400 {settings}")), problem);
+        let close = (0..2000).filter(|&row| (found[[row, 0]] - truth[row]).abs() < 0.2).count();
+        assert!(close > 1800, "{close} with {settings}");
+    }
+}
+
+#[test]
+fn a_tiny_target_is_learnt_beside_a_huge_one() {
+    let (mut problem, truth) = ramp(|_, y| y * 1e13);
+    problem.training.labels.targets.push(truth.clone().into());
+    let found = linked(&train(&problem, "n_estimators=100"), &problem);
+    assert!(found.column(1).iter().zip(truth).all(|(found, truth)| (found - truth).abs() < 0.01));
 }

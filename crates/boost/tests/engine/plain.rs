@@ -234,7 +234,7 @@ impl Plain<'_> {
         let splits = chosen.iter().any(Option::is_some);
         tree.layers += u32::from(splits);
         let layered = self.params.layer_by_layer();
-        let stepped = |before: &[f64], rows: &[usize]| {
+        let stepped = |before: &[f64], rows: &[usize]| -> Vec<f64> {
             let sums = self.sum(rows.iter().map(|&row| &by_row[row]));
             let step =
                 if self.is_heavy(&sums) { self.solve(&sums).0 } else { vec![0.0; self.width] };
@@ -244,7 +244,10 @@ impl Plain<'_> {
         for ((leaf, cut), gains) in
             std::mem::take(&mut tree.leaves).into_iter().zip(chosen).zip(gains)
         {
-            let steps_unsplit = layered && tree.layers > 0;
+            // A tree without a split keeps its root's step, unless that is next to nothing.
+            let is_shift =
+                || stepped(&leaf.value, &leaf.rows).iter().any(|it: &f64| it.abs() > 1e-3);
+            let steps_unsplit = if tree.layers > 0 { layered } else { is_shift() };
             let kept: Vec<f64> =
                 if steps_unsplit { stepped(&leaf.value, &leaf.rows) } else { leaf.value.clone() };
             let Some(index) = cut else {

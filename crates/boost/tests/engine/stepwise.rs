@@ -97,15 +97,25 @@ fn the_counters_follow_every_step() {
 fn a_tree_without_an_acceptable_split_ends() {
     let two_values = regression(&[vec![0.0, 1.0]], &[0.0, 1.0]);
     for mode in ["", "layer_by_layer=true", "grow_policy=oblivious", "max_leaves=8"] {
-        let mut barren =
-            trainer(&two_values, &format!("center_bias=false min_split_gain=9 {mode}"));
+        let mut barren = trainer(&two_values, &format!("min_split_gain=9 {mode}"));
+        barren.center(None).unwrap();
         assert_eq!(barren.grow(None, None), Ok(Stepped::Grew { round_ended: true }));
-        assert_eq!(counters(barren.stats()), [0, 0, 0, 0, 1, 1]);
+        assert_eq!(counters(barren.stats()), [1, 1, 1, 1, 2, 2]);
 
         let mut shallow = trainer(&two_values, &format!("center_bias=false {mode}"));
         shallow.grow(None, None).unwrap();
         assert_eq!(shallow.grow(None, None), Ok(Stepped::Grew { round_ended: true }));
         assert_eq!(counters(shallow.stats()), [1, 1, 1, 1, 1, 2]);
+    }
+}
+
+#[test]
+fn an_error_that_all_rows_share_is_learnt_without_a_split() {
+    let shifted = regression(&[vec![0.0, 1.0, 2.0, 3.0]], &[100.0, 100.0, 101.0, 101.0]);
+    for mode in ["", "layer_by_layer=true", "grow_policy=oblivious", "max_leaves=8", "pruning=post"]
+    {
+        let ensemble = train(&shifted, &format!("n_estimators=200 center_bias=false {mode}"));
+        assert!((scores(&ensemble, &shifted)[[3, 0]] - 101.0).abs() < 0.05, "{mode}");
     }
 }
 

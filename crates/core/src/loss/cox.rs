@@ -8,7 +8,7 @@ use crate::{Labels, simd};
 
 /// A row's time, and whether its event was seen then. The targets are a time and an event flag,
 /// or one time that is negative where the row was censored.
-pub(crate) fn survival(labels: &Labels<'_>, row: usize) -> (f64, bool) {
+pub fn survival(labels: &Labels<'_>, row: usize) -> (f64, bool) {
     let time = labels.targets[0][row];
     labels.targets.get(1).map_or((time.abs(), time > 0.0), |events| (time, events[row] > 0.0))
 }

@@ -6,7 +6,8 @@ mod ranking;
 
 use std::sync::Arc;
 
-pub(crate) use cox::{RiskSets, survival};
+pub(crate) use cox::RiskSets;
+pub use cox::survival;
 use ndarray::{Array2, ArrayView2};
 
 use crate::metric::Metric;
@@ -200,6 +201,11 @@ impl Loss {
             Self::Quantile(levels) => Some(levels[output]),
             _ => None,
         }
+    }
+
+    /// Whether leaves take the quantile of their residuals instead of a Newton step.
+    pub fn has_quantile_leaves(&self) -> bool {
+        matches!(self, Self::Absolute | Self::Quantile(_))
     }
 
     /// Whether adding a constant to every score changes the loss.

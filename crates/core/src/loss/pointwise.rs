@@ -9,10 +9,9 @@ use crate::tile::{TILE_ROWS, Tile};
 impl Loss {
     /// Replaces `scores`, one tile an output, with the gradients, and writes the `hessians`.
     ///
-    /// A loss with straight stretches has no useful Hessian. It gets the slope of the line from
-    /// the row's gradient to zero at a point just past its target, so that a leaf far from its
-    /// rows steps right to them. "Just past" is the output's entry in `spreads`, a typical size
-    /// of its residuals. Both derivatives are then scaled so that a typical Hessian is 1.
+    /// A loss with straight stretches has no useful Hessian. Its gradient is scaled by the output's
+    /// entry in `spreads`, a typical size of its residuals, so that with a Hessian near 1 the
+    /// Newton step is in the target's units.
     #[inline(always)]
     pub fn differentiate(
         &self,
@@ -72,14 +71,11 @@ impl Rows<'_> {
     #[inline(always)]
     fn pinball(self, level: f64, spread: f64) {
         let (over, under) = (spread / level, spread / (1.0 - level));
-        self.each(|f, y| {
-            let size = if f > y { over } else { under };
-            let gradient = if f == y { 0.0 } else { size.copysign(f - y) };
-            (gradient, size / ((f - y).abs() + spread))
-        });
+        self.each(|f, y| (f64::from(f > y) * over - f64::from(f < y) * under, 1.0));
     }
 
-    /// Meets the absolute loss as `delta` falls below the spread, and squared error above it.
+    /// Past `delta`, the Hessian is the slope of the line from the gradient to zero at the target,
+    /// or just beyond it where `delta` is below the spread.
     #[inline(always)]
     fn huber(self, delta: f64, spread: f64) {
         let (factor, margin) = ((2.0 * spread / delta).max(1.0), (spread - delta).max(0.0));

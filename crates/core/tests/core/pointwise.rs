@@ -106,6 +106,10 @@ fn losses_with_straight_stretches_have_their_slopes_times_one_factor() {
             assert!(factor(0) > 0.0);
             for row in 0..TILE_ROWS {
                 assert_close(factor(row), factor(0), &case.loss);
+                if case.loss.has_quantile_leaves() {
+                    assert_eq!(hessians[row], 1.0);
+                    continue;
+                }
                 // A lone row's step reaches its target, and passes it by at most the spread.
                 let residual = case.targets[row] - case.scores[output][row];
                 let beyond = (-gradients[row] / hessians[row] - residual) * residual.signum();
