@@ -37,5 +37,9 @@ class NotCalibratedError(SapwoodError, ValueError):
     """Intervals were asked of a model that was never measured on unseen rows."""
 
 
+class LeakWarning(UserWarning):
+    """A column gives the target away, so the model may be useless on new rows."""
+
+
 class InternalError(SapwoodError, RuntimeError):
     """A bug in Sapwood."""

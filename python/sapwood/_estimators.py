@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _custom, _input, _native
 from ._custom import AnyMetric, Callback
-from ._errors import DataError, NotFittedError, ParameterError
+from ._errors import DataError, LeakWarning, NotFittedError, ParameterError
 from ._explain import Explaining
 from ._parameters import Parameters, reference
 
@@ -56,6 +57,8 @@ class Estimator(Parameters, Explaining):
         earlier = vars(self).get("_model") if self.warm_start else None
         settings = _custom.settings(self._estimator_type, self._native_params(), callbacks)
         model = _native.fit(settings, [training, *_validation_sets(eval_set)], earlier)
+        for message in model.warnings:
+            warnings.warn(message, LeakWarning, stacklevel=2)
         return self._adopt(model, y)
 
     def cross_validate(
@@ -158,6 +161,11 @@ class Estimator(Parameters, Explaining):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the gain of all splits."""
         return self._fitted().feature_importances
+
+    @property
+    def derived_features_(self) -> list[str]:
+        """The features that the fit made from the columns, such as `mean(price by city)`."""
+        return self._fitted().derived_features
 
     @property
     def n_estimators_(self) -> int:

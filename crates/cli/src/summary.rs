@@ -116,6 +116,8 @@ pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         [field.name.clone(), kind(&field.kind).into(), detail]
     });
     section("\nColumns", columns, output)?;
+    section("\nDerived features", model.derived_features().into_iter().map(|it| [it]), output)?;
+    section("\nWarnings", model.warnings().into_iter().map(|it| [it]), output)?;
     let parameters = model.effective_params().values().map(|(name, value)| {
         let source = if model.params().get(name).is_some() { "set" } else { "chosen" };
         [name.into(), value.to_string(), source.into()]
@@ -149,6 +151,8 @@ pub fn json(model: &Model) -> Json {
         "calibrated": model.is_calibrated(),
         "columns": Json::from_iter(columns),
         "sparse_columns": schema.sparse_columns,
+        "derived_features": model.derived_features(),
+        "warnings": model.warnings(),
         "rounds": described.rounds,
         "trees": described.trees,
         "leaves": described.leaves,
@@ -238,7 +242,7 @@ pub fn section<const N: usize>(
 }
 
 /// Users' text, with nothing in it that a terminal would act on.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 

@@ -93,6 +93,9 @@ impl Train {
         let model = fit.run()?;
         let seconds = start.elapsed().as_secs_f64();
         model.save(&self.output)?;
+        for warning in model.warnings() {
+            let _ = writeln!(std::io::stderr(), "warning: {}", summary::printable(&warning));
+        }
 
         let printed = self.print(&model, folds.as_deref(), table.rows(), seconds, json, output);
         if model.ending() == Ending::Interrupted {

@@ -21,6 +21,8 @@ pub struct Allowed<'a> {
     pub dates: Vec<(usize, i64)>,
     /// Whether two features may interact.
     pub pairs: &'a (dyn Fn(usize, usize) -> bool + Sync),
+    /// Whether a category stays beside its means, which suits the trees of small tables.
+    pub keeps_categories: bool,
 }
 
 impl Derived {
@@ -43,7 +45,8 @@ impl Derived {
         let rows = Rows::new(training, &outputs);
         let has_every_output = outputs.len() == signals::count(training);
         let verdicts = threads::map(&large, |&source| {
-            judge(source, &Tally::new(&[&columns[source]], &rows), &rows, has_every_output)
+            let tally = Tally::new(&[&columns[source]], &rows);
+            judge(source, &tally, &rows, has_every_output, allowed.keeps_categories)
         });
         for (&source, Verdict { statistics, hides }) in large.iter().zip(verdicts) {
             derived.derivations.extend(statistics.map(Derivation::Statistics));
@@ -65,7 +68,13 @@ struct Verdict {
     hides: bool,
 }
 
-fn judge(source: usize, tally: &Tally<'_>, rows: &Rows, has_every_output: bool) -> Verdict {
+fn judge(
+    source: usize,
+    tally: &Tally<'_>,
+    rows: &Rows,
+    has_every_output: bool,
+    keeps: bool,
+) -> Verdict {
     let (outputs, levels) = (rows.signals.len(), tally.keys.len());
     let shares = tally.trial().into_iter().enumerate().map(|(at, it)| rows.explained(at, &it));
     let share = shares.fold(0.0, f64::max);
@@ -74,7 +83,8 @@ fn judge(source: usize, tally: &Tally<'_>, rows: &Rows, has_every_output: bool) 
     let has_means = share * rows.evidence() > MIN_EVIDENCE;
     // Levels that are alike on average may still differ in how other features act.
     let is_roomy = levels <= 256 && rows.len() >= 50 * levels;
-    if is_filled && (share >= STRONG || !has_every_output) && has_means || !has_means && is_roomy {
+    let needs_levels = is_filled && (share >= STRONG || !has_every_output);
+    if if has_means { needs_levels && !keeps } else { is_roomy } {
         return Verdict { statistics: None, hides: false };
     }
     let statistics = if has_means {
@@ -84,7 +94,7 @@ fn judge(source: usize, tally: &Tally<'_>, rows: &Rows, has_every_output: bool) 
     } else {
         count_matters(tally, rows).then(|| Statistics::from_tally(&[source], tally, 0, SMOOTHING))
     };
-    Verdict { statistics, hides: true }
+    Verdict { statistics, hides: !(has_means && keeps) }
 }
 
 /// Whether rows of common levels differ from those of rare ones.
@@ -94,6 +104,7 @@ fn count_matters(tally: &Tally<'_>, rows: &Rows) -> bool {
     let centre = rows.product(&sizes, &vec![1.0; sizes.len()]) as f32;
     sizes.iter_mut().for_each(|size| *size -= centre);
     let variance = rows.product(&sizes, &sizes);
-    (0..rows.signals.len())
-        .any(|output| rows.along(output, &sizes).powi(2) * rows.evidence() > MIN_EVIDENCE * variance)
+    (0..rows.signals.len()).any(|output| {
+        rows.along(output, &sizes).powi(2) * rows.evidence() > MIN_EVIDENCE * variance
+    })
 }

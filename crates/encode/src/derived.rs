@@ -129,7 +129,8 @@ impl Derived {
         let (own, length) = (training.features.columns(), training.features.rows());
         // A warm start with another loss may read its targets in another way.
         let has_outputs = self.outputs.iter().all(|&it| (it as usize) < signals::count(training));
-        let is_seen = has_outputs && !self.sketch.is_empty() && sketch::overlaps(&self.sketch, training);
+        let is_seen =
+            has_outputs && !self.sketch.is_empty() && sketch::overlaps(&self.sketch, training);
         let seen = is_seen.then(|| Rows::new(training, &self.outputs));
         let parts = threads::map(&self.derivations, |derivation| {
             let mut part = Vec::new();

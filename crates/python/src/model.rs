@@ -210,6 +210,16 @@ impl PyModel {
     }
 
     #[getter]
+    fn derived_features(&self) -> Vec<String> {
+        self.0.derived_features()
+    }
+
+    #[getter]
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings()
+    }
+
+    #[getter]
     fn ending(&self) -> &'static str {
         match self.0.ending() {
             Ending::Completed => "completed",

@@ -63,12 +63,17 @@ impl Model {
     }
 
     /// Each column's share of the gain of all splits; all zero for a model without splits.
-    /// Sparse columns come after the fields of the schema.
+    /// Sparse columns come after the fields of the schema. A derived feature counts for its
+    /// column, or half for each of a pair.
     pub fn feature_importances(&self) -> Vec<f64> {
         let gains = self.ensemble().gain_by_feature();
         let layout = Layout::new(self.schema());
         let gain = |column| gains[layout.features_of(column)].iter().sum();
         let mut shares: Vec<f64> = (0..layout.columns()).map(gain).collect();
+        for (columns, features) in self.derived_columns() {
+            let share = gains[features].iter().sum::<f64>() / columns.len() as f64;
+            columns.into_iter().for_each(|column| shares[column] += share);
+        }
         let total: f64 = shares.iter().sum();
         if total > 0.0 {
             shares.iter_mut().for_each(|share| *share /= total);

@@ -155,7 +155,7 @@ impl<'a> Fit<'a> {
             return Err(Error::parameter("cv", problem));
         }
         let (signature, _, split) =
-            whole.with_problem(&whole.params, |signature, problem, _| {
+            whole.with_problem(&whole.params, false, |signature, problem, _| {
                 let (labels, seed) = (&problem.training.labels, whole.params.random_state());
                 Ok(Ok(Folds::new(labels, signature.classes.len(), folds, seed)?))
             })?;
@@ -195,9 +195,10 @@ impl<'a> Fit<'a> {
                 return Err(Error::parameter(name, "works in whole fits, not step by step"));
             }
         }
-        let (signature, record, engine) = job.with_problem(&job.params, |_, problem, params| {
-            Ok(sapwood_boost::Trainer::new(problem, params))
-        })?;
+        let (signature, record, engine) =
+            job.with_problem(&job.params, false, |_, problem, params| {
+                Ok(sapwood_boost::Trainer::new(problem, params))
+            })?;
         Ok(Trainer::new(signature, record, job.params.threads(), engine))
     }
 }
@@ -217,8 +218,9 @@ impl Job<'_> {
         }
         let warm = self.warm_start.map(Model::ensemble);
         let mut checkpoint = given.checkpoint.as_ref().map(Checkpoint::lock).transpose()?;
+        let derives = given.n_estimators.is_none() && warm.is_none();
         let (signature, record, fitted) =
-            self.with_problem(&given, |signature, problem, params| {
+            self.with_problem(&given, derives, |signature, problem, params| {
                 let saved = checkpoint
                     .as_mut()
                     .map(|checkpoint| checkpoint.resume(signature, problem, &given, warm));
@@ -248,10 +250,11 @@ impl Job<'_> {
 
     /// Encodes the data and hands it to `learn`, on the fit's threads, with the parameters as the
     /// engine takes them. The engine's own result is kept apart, so that its complaint about a
-    /// label can be traced to a file and line.
+    /// label can be traced to a file and line. Only a fit that `derives` chooses derived features.
     fn with_problem<T: Send>(
         &self,
         params: &Params,
+        derives: bool,
         learn: impl FnOnce(&Signature, &Problem<'_>, &Params) -> Result<sapwood_core::Result<T>> + Send,
     ) -> Result<(Signature, Record, T)> {
         params.validate()?;
@@ -260,10 +263,10 @@ impl Job<'_> {
             let data = self.training.resolve(earlier)?;
             let asked = self.task.or(earlier.map(|signature| signature.task));
             let task = Task::settle(asked, params, &data)?;
-            let (signature, mut training) = match earlier {
+            let (mut signature, training) = match earlier {
                 None => Signature::fit(&data, task, params)?,
                 Some(earlier) => {
-                    (warm_start::signature(earlier, task, &data)?, earlier.encode(&data)?)
+                    (warm_start::signature(earlier, task, &data)?, earlier.encode_own(&data)?)
                 }
             };
             let record = Record {
@@ -271,11 +274,12 @@ impl Job<'_> {
                 is_maximised: self.last_metric_is_maximised(&signature, params)?,
                 ..Record::new(params.clone())
             };
+            let mut resolved =
+                Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
+            let mut training = signature.derive(training, &mut resolved, derives)?;
             if let Some(weights) = &params.class_weight {
                 class_weights::apply(weights, &signature, &mut training.labels)?;
             }
-            let resolved =
-                Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
             let (mut sets, mut validation) = (Vec::new(), Vec::new());
             for (position, set) in self.validation.iter().enumerate() {
                 sets.push(set.resolve(Some(&signature)).map_err(in_set(position))?);

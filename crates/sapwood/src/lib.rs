@@ -24,6 +24,7 @@ mod checkpoint;
 mod class_weights;
 mod constraints;
 mod dataset;
+mod derive;
 mod description;
 mod error;
 mod evaluate;

@@ -89,7 +89,7 @@ impl Model {
     /// The leaf (its position in [`Tree::nodes`]) of each row in each tree: rows by trees.
     pub fn apply(&self, table: &Table<'_>) -> Result<Array2<u32>> {
         self.on_threads(table.rows(), || {
-            Ok(self.predictor().apply(&self.schema().encode(table)?)?)
+            Ok(self.predictor().apply(&self.signature().features(table)?)?)
         })
     }
 
@@ -109,12 +109,13 @@ impl Model {
         nodes: &mut [u32],
     ) -> Result<()> {
         let tree = tree_at(self.ensemble(), tree)?;
-        self.threads.install(|| Ok(tree.resume_partition(&self.schema().encode(table)?, nodes)?))
+        self.threads
+            .install(|| Ok(tree.resume_partition(&self.signature().features(table)?, nodes)?))
     }
 
     pub(crate) fn outputs(&self, rows: &Dataset<'_>, output: Output) -> Result<Array2<f64>> {
         self.on_threads(rows.table().rows(), || {
-            let features = self.schema().encode(rows.table())?;
+            let features = self.signature().features(rows.table())?;
             self.with_offsets(self.predictor(), &features, rows, output)
         })
     }

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::fmt;
 
 use sapwood_boost::{ColumnRef, Data, Ensemble, Objective, Params};
-use sapwood_core::Labels;
 use sapwood_core::loss::Loss;
-use sapwood_table::{Levels, Roles, Schema, TargetKind};
+use sapwood_core::{Features, Labels};
+use sapwood_encode::Derived;
+use sapwood_table::{Levels, Roles, Schema, Table, TargetKind};
 
 use crate::dataset::{Resolved, numbers};
 use crate::layout::Layout;
@@ -96,6 +97,10 @@ pub(crate) struct Signature {
     /// The names of the offset columns: none if their values were given apart, and `None` for a
     /// model that was fitted without an offset.
     pub(crate) offset: Option<Vec<String>>,
+    /// The features that follow the schema's.
+    pub(crate) derived: Derived,
+    /// The columns that settled the target in training all by themselves.
+    pub(crate) giveaways: Vec<usize>,
 }
 
 impl Signature {
@@ -128,6 +133,8 @@ impl Signature {
             weight: data.weight_name.clone(),
             group: data.group_name.clone(),
             offset: (!data.offsets.is_empty()).then(|| data.offset_names.clone()),
+            derived: Derived::default(),
+            giveaways: Vec::new(),
         };
         let labels = signature.labels(data, targets)?;
         if task == Task::Ranking && !has_pairs(&labels) {
@@ -154,8 +161,19 @@ impl Signature {
         Ok((signature, Data { features, labels }))
     }
 
-    /// Encodes later data as the training data was.
+    /// A later table as the trees read it.
+    pub(crate) fn features<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
+        Ok(self.derived.extend(self.schema.encode(table)?)?)
+    }
+
+    /// Later data as the trees read it, to measure them on.
     pub(crate) fn encode<'t>(&self, data: &'t Resolved<'_>) -> Result<Data<'t>> {
+        let Data { features, labels } = self.encode_own(data)?;
+        Ok(Data { features: self.derived.extend(features)?, labels })
+    }
+
+    /// The same without the derived features, which differ for rows that are trained on.
+    pub(crate) fn encode_own<'t>(&self, data: &'t Resolved<'_>) -> Result<Data<'t>> {
         let (given, wanted) = (data.targets.len(), self.targets.len());
         if given != wanted {
             let problem = format!("the model has {wanted} target columns, but {given} were given");
@@ -222,8 +240,13 @@ impl Signature {
             (.., targets) => Some(targets),
         };
         let suits_task = outputs == Some(ensemble.outputs()) && ensemble.link == loss.link();
-        if !suits_task || ensemble.features != self.schema.feature_count() {
+        if !suits_task || ensemble.features != self.schema.feature_count() + self.derived.width() {
             let problem = "the trees do not suit the task, the loss or the columns";
+            return Err(sapwood_core::Error::Model(problem.into()));
+        }
+        let means = if self.classes.len() > 2 { self.classes.len() } else { self.targets.len() };
+        if !self.has_sound_derived(means) {
+            let problem = "the derived features do not suit the columns";
             return Err(sapwood_core::Error::Model(problem.into()));
         }
         let layout = Layout::new(&self.schema);

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use ndarray::{Array1, ArrayD, Axis};
-use sapwood_boost::explain::{Substitution, feature_column, take_rows, zeros};
+use sapwood_boost::explain::{feature_column, take_rows, zeros};
 use sapwood_boost::{ColumnRef, Output};
 use sapwood_core::{Cancel, Column, MISSING_INTEGER};
 use sapwood_table::{Field, Kind, Level, RawColumn, Schema, Table};
 
 use super::cells::{integers, level, spelt};
+use super::variation::Variation;
 use crate::layout::Layout;
 use crate::{Dataset, Error, Model, Result};
 
@@ -78,7 +79,8 @@ impl Model {
             return Err(table.error("the data has no rows").into());
         }
         self.threads.install(|| {
-            let (features, layout) = (self.schema().encode(table)?, Layout::new(self.schema()));
+            let (features, layout) =
+                (self.signature().features(table)?, Layout::new(self.schema()));
             let (mut chosen, mut grids, mut encoded) = (Vec::new(), Vec::new(), Vec::new());
             for (&column, varied) in columns.iter().zip(varied) {
                 let field =
@@ -93,7 +95,7 @@ impl Model {
                 encoded.push(values);
             }
             let scores = self.with_offsets(self.predictor(), &features, &rows, Output::Raw)?;
-            let substitution = Substitution::new(self.ensemble(), &features, &scores, &chosen)?;
+            let variation = Variation::new(self, &features, &scores, &chosen)?;
             let shape: Vec<usize> = grids.iter().map(Vec::len).chain([scores.ncols()]).collect();
             let mut average: ArrayD<f64> = zeros(shape)?;
             let last = grids[grids.len() - 1].len();
@@ -101,8 +103,8 @@ impl Model {
                 options.cancel.check()?;
                 let places = &[point / last, point % last][2 - grids.len()..];
                 let everywhere = |(grid, &place)| take_rows(grid, &vec![place; table.rows()]);
-                let scores =
-                    substitution.scores(encoded.iter().zip(places).map(everywhere).collect())?;
+                let values: Vec<_> = encoded.iter().zip(places).map(everywhere).collect();
+                let scores = variation.scores(&values)?;
                 let predicted = if options.raw { scores } else { self.linked(scores) };
                 means.assign(&(predicted.sum_axis(Axis(0)) / table.rows() as f64));
             }

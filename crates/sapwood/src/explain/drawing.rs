@@ -55,6 +55,8 @@ struct Drawing<'a> {
     layout: Layout<'a>,
     tree: &'a Tree,
     title: String,
+    /// The names of the derived features.
+    derived: Vec<String>,
     most_levels: usize,
 }
 
@@ -63,7 +65,14 @@ impl<'a> Drawing<'a> {
         let tree = tree_at(model.ensemble(), position)?;
         let outputs = model.output_names()[tree.outputs.clone()].join(", ");
         let title = format!("Tree {position}, of round {}, scores {outputs}", tree.round);
-        Ok(Self { model, layout: Layout::new(model.schema()), tree, title, most_levels })
+        Ok(Self {
+            model,
+            layout: Layout::new(model.schema()),
+            tree,
+            title,
+            derived: model.derived_features(),
+            most_levels,
+        })
     }
 
     /// What a node asks or gives, and how much it matters.
@@ -84,8 +93,12 @@ impl<'a> Drawing<'a> {
 
     /// What holds for exactly the rows that go left.
     fn question(&self, split: &Split) -> Result<String> {
-        let name = self.model.schema().feature_name(split.feature as usize);
-        let kind = self.layout.kind(self.layout.column_of(split.feature as usize));
+        let (schema, feature) = (self.model.schema(), split.feature as usize);
+        let name = match feature.checked_sub(schema.feature_count()) {
+            Some(derived) => self.derived[derived].clone(),
+            None => schema.feature_name(feature),
+        };
+        let kind = self.layout.kind(self.layout.column_of(feature));
         let test = match &split.rule {
             Rule::Levels(codes) if matches!(kind, Kind::Tags(_)) => {
                 return Ok(format!("{name} has any of {}", self.set(kind, codes)));

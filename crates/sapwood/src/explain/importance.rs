@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 use sapwood_boost::Output;
-use sapwood_boost::explain::{Substitution, feature_column, take_rows};
+use sapwood_boost::explain::{feature_column, take_rows};
 use sapwood_core::metric::AnyMetric;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{Cancel, Labels};
 
+use super::variation::Variation;
 use crate::layout::Layout;
 use crate::{Dataset, Error, Model, Result};
 
@@ -72,6 +73,11 @@ impl Model {
             let mut used = vec![false; self.ensemble().features];
             let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
             splits.for_each(|split| used[split.feature as usize] = true);
+            for (derivation, made) in self.signature().derived.placed(self.schema().feature_count())
+            {
+                let is_used = used[made].contains(&true);
+                derivation.sources().iter().for_each(|&source| used[source] |= is_used);
+            }
 
             let layout = Layout::new(self.schema());
             let mut importances = Array2::zeros((self.column_count(), repeats));
@@ -80,14 +86,15 @@ impl Model {
                 if chosen.is_empty() {
                     continue;
                 }
-                let substitution = Substitution::new(self.ensemble(), features, &scores, &chosen)?;
+                let variation = Variation::new(self, features, &scores, &chosen)?;
                 let own: Vec<_> = chosen.iter().map(|&it| feature_column(features, it)).collect();
                 let key = Key::new(options.random_state, Purpose::Permutation).with(column as u64);
                 for (repeat, importance) in (0..).zip(&mut importances) {
                     options.cancel.check()?;
                     let order = shuffled(labels, key.with(repeat));
-                    let columns = own.iter().map(|values| take_rows(values, &order)).collect();
-                    *importance = sign * measure(substitution.scores(columns)?)? - sign * baseline;
+                    let columns: Vec<_> =
+                        own.iter().map(|values| take_rows(values, &order)).collect();
+                    *importance = sign * measure(variation.scores(&columns)?)? - sign * baseline;
                 }
             }
             Ok(PermutationImportance { metric, baseline, importances })

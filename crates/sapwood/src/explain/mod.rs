@@ -27,6 +27,7 @@ mod dependence;
 mod drawing;
 mod importance;
 mod shapley;
+mod variation;
 
 pub use cells::Cells;
 pub use dependence::{DependenceOptions, PartialDependence, Varied};

@@ -1,6 +1,6 @@
 //! Shapley values in the user's own columns.
 
-use ndarray::{Array, Array2, Dimension, Ix3, Ix4};
+use ndarray::{Array, Array2, Axis, Dimension, Ix3, Ix4, RemoveAxis};
 use sapwood_boost::explain::Shapley;
 use sapwood_boost::{Ensemble, Output, Predictor};
 use sapwood_core::{Cancel, Features};
@@ -30,6 +30,7 @@ impl Model {
     /// base value, a row's values add up to [`Self::predict_raw`].
     ///
     /// `rows` is what [`Self::predict`] takes. Columns are in the order of [`Self::column_name`].
+    /// Derived features count as their column, and a pair's value is shared equally.
     pub fn explain<'a>(
         &self,
         rows: impl Into<Dataset<'a>>,
@@ -48,21 +49,52 @@ impl Model {
         self.share_out(&rows.into(), |shapley, rows| shapley.interactions(rows, &options.cancel))
     }
 
-    fn share_out<D: Dimension>(
+    fn share_out<D: RemoveAxis>(
         &self,
         rows: &Dataset<'_>,
         values: impl FnOnce(&Shapley<'_>, &Features<'_>) -> sapwood_core::Result<Array<f64, D>> + Send,
     ) -> Result<Explanation<D>> {
         self.threads.install(|| {
-            let (features, layout) =
-                (self.schema().encode(rows.table())?, Layout::new(self.schema()));
-            let column_of = |feature| layout.column_of(feature);
+            let features = self.signature().features(rows.table())?;
+            let (layout, columns) = (Layout::new(self.schema()), self.column_count());
+            // Each pair of columns with derived features plays as one more column.
+            let (mut derived, mut pairs) = (Vec::new(), Vec::new());
+            for (sources, made) in self.derived_columns() {
+                let player = if sources.len() == 1 { sources[0] } else { columns + pairs.len() };
+                derived.extend(made.map(|_| player));
+                pairs.extend((sources.len() > 1).then_some(sources));
+            }
+            let own = self.schema().feature_count();
+            let player = |feature: usize| match feature.checked_sub(own) {
+                Some(feature) => derived[feature],
+                None => layout.column_of(feature),
+            };
             let shapley =
-                Shapley::new(self.ensemble(), self.predictor(), self.column_count(), column_of);
+                Shapley::new(self.ensemble(), self.predictor(), columns + pairs.len(), player);
             let bias = shapley.base_values();
             let base = Predictor::new(&Ensemble { bias, trees: Vec::new(), ..*self.ensemble() });
             let base_values = self.with_offsets(&base, &features, rows, Output::Raw)?;
-            Ok(Explanation { values: values(&shapley, &features)?, base_values })
+            let values = share_pairs(values(&shapley, &features)?, columns, &pairs);
+            Ok(Explanation { values, base_values })
         })
     }
+}
+
+/// Moves half of each pair's values to either of its columns, along every axis of players.
+fn share_pairs<D: RemoveAxis>(
+    mut values: Array<f64, D>,
+    columns: usize,
+    pairs: &[Vec<usize>],
+) -> Array<f64, D> {
+    if pairs.is_empty() {
+        return values;
+    }
+    for axis in (1..values.ndim() - 1).map(Axis) {
+        let (mut own, shared) = values.view_mut().split_at(axis, columns);
+        for (pair, shared) in pairs.iter().zip(shared.axis_iter(axis)) {
+            pair.iter().for_each(|&it| own.index_axis_mut(axis, it).scaled_add(0.5, &shared));
+        }
+        values.slice_axis_inplace(axis, (..columns).into());
+    }
+    values.as_standard_layout().into_owned()
 }

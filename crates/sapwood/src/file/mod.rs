@@ -3,6 +3,7 @@
 //! Tags and codes in these modules are permanent. A field that readers may pass over can be added
 //! freely; a new kind of anything gets a new code, which older readers refuse.
 
+mod derived;
 mod frame;
 mod signature;
 mod training;

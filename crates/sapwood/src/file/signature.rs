@@ -2,6 +2,7 @@
 
 use sapwood_table::{Field, Kind, Level, Levels, Schema, TimeUnit};
 
+use super::derived::{DerivedMessage, narrowed, widened};
 use super::{Codes, Decoded, Fault};
 use crate::Task;
 use crate::signature::{MAX_FEATURES, Signature};
@@ -39,10 +40,15 @@ pub(super) struct SignatureMessage {
     has_offset: bool,
     #[prost(string, repeated, tag = "10")]
     offset: Vec<String>,
+    #[prost(message, optional, tag = "11")]
+    derived: Option<DerivedMessage>,
+    #[prost(uint32, repeated, tag = "12")]
+    giveaways: Vec<u32>,
 }
 
 impl SignatureMessage {
     pub(super) fn new(signature: &Signature) -> Self {
+        let derived = &signature.derived;
         Self {
             named: signature.schema.named,
             fields: signature.schema.fields.iter().map(FieldMessage::new).collect(),
@@ -54,6 +60,8 @@ impl SignatureMessage {
             group: signature.group.clone(),
             has_offset: signature.offset.is_some(),
             offset: signature.offset.clone().unwrap_or_default(),
+            derived: (*derived != Default::default()).then(|| DerivedMessage::new(derived)),
+            giveaways: narrowed(&signature.giveaways),
         }
     }
 
@@ -74,6 +82,8 @@ impl SignatureMessage {
             weight: self.weight,
             group: self.group,
             offset: self.has_offset.then_some(self.offset),
+            derived: self.derived.unwrap_or_default().decode()?,
+            giveaways: widened(&self.giveaways),
         })
     }
 }
