@@ -23,7 +23,7 @@ def labels(codes):
 
 
 def shops(rows, seed=0):
-    """A target with a noisy effect of `shop`, one of `shop` and `item` together, and a weekday's."""
+    """Noisy effects of `shop`, of `shop` and `item` together, of `x` and of a weekday."""
     effects = np.random.default_rng(99)
     alone, together = effects.normal(size=60), effects.normal(size=(60, 15))
     rng = np.random.default_rng(seed)

@@ -40,7 +40,9 @@ fn a_regression_is_trained_used_and_measured() {
 #[test]
 fn classes_are_inferred_and_named_in_the_output() {
     let folder = Folder::new();
-    let summary = folder.ok("train data.csv -t size --ignore id --ignore y");
+    let trained = folder.command("train data.csv -t size --ignore id --ignore y").output().unwrap();
+    assert!(trained.stderr.starts_with(b"warning: column `x` gives the target away"));
+    let summary = String::from_utf8(trained.stdout).unwrap();
     assert!(
         summary.contains("2 classes: big, small") && summary.contains("On held-out rows"),
         "{summary}"
