@@ -1,6 +1,6 @@
 //! Which features to derive.
 
-use sapwood_core::{Column, math, threads};
+use sapwood_core::{Column, Result, math, threads};
 
 use crate::rows::Rows;
 use crate::tally::{SMOOTHING, Tally};
@@ -27,7 +27,7 @@ pub struct Allowed<'a> {
 
 impl Derived {
     /// Chooses the features, and sums the training rows up for them.
-    pub fn fit(training: &Training<'_>, allowed: &Allowed<'_>) -> Self {
+    pub fn fit(training: &Training<'_>, allowed: &Allowed<'_>) -> Result<Self> {
         let (columns, mut derived) = (training.features.columns(), Self::default());
         for &(source, ticks_per_day) in &allowed.dates {
             let parts = Calendar::choose(source, ticks_per_day, &columns[source], training.labels);
@@ -39,25 +39,28 @@ impl Derived {
         };
         let large = Vec::from_iter((0..columns.len()).filter(|&it| levels(it) >= MIN_LEVELS));
         if large.is_empty() {
-            return derived;
+            return Ok(derived);
         }
         let outputs = signals::choose(training);
         let rows = Rows::new(training, &outputs);
         let has_every_output = outputs.len() == signals::count(training);
-        let verdicts = threads::map(&large, |&source| {
+        let verdicts = threads::map(&large, |&source| -> Result<Verdict> {
+            training.cancel.check()?;
             let tally = Tally::new(&[&columns[source]], &rows);
-            judge(source, &tally, &rows, has_every_output, allowed.keeps_categories)
+            Ok(judge(source, &tally, &rows, has_every_output, allowed.keeps_categories))
         });
-        for (&source, Verdict { statistics, hides }) in large.iter().zip(verdicts) {
+        for (&source, verdict) in large.iter().zip(verdicts) {
+            let Verdict { statistics, hides } = verdict?;
             derived.derivations.extend(statistics.map(Derivation::Statistics));
             derived.hidden.extend(hides.then_some(source));
         }
-        let pairs = pairs::choose(columns, &levels, &rows, allowed.pairs);
+        let pairs = pairs::choose(columns, &levels, &rows, allowed.pairs, training.cancel);
         derived.derivations.extend(pairs.into_iter().map(Derivation::Statistics));
         if derived.statistics().next().is_some() {
             (derived.outputs, derived.sketch) = (outputs, sketch::of(training));
         }
-        derived
+        training.cancel.check()?;
+        Ok(derived)
     }
 }
 
@@ -84,7 +87,8 @@ fn judge(
     // Levels that are alike on average may still differ in how other features act.
     let is_roomy = levels <= 256 && rows.len() >= 50 * levels;
     let needs_levels = is_filled && (share >= STRONG || !has_every_output);
-    if if has_means { needs_levels && !keeps } else { is_roomy } {
+    let is_left_alone = if has_means { needs_levels && !keeps } else { is_roomy };
+    if is_left_alone {
         return Verdict { statistics: None, hides: false };
     }
     let statistics = if has_means {

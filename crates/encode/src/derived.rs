@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::Array1;
 use sapwood_core::loss::Loss;
-use sapwood_core::{Column, Features, Labels, MISSING_LEVEL, Result, Task, threads};
+use sapwood_core::{Cancel, Column, Features, Labels, MISSING_LEVEL, Result, Task, threads};
 
 use crate::rows::Rows;
 use crate::tally::Tally;
@@ -26,6 +26,8 @@ pub struct Training<'a> {
     pub loss: &'a Loss,
     /// Decides the folds.
     pub seed: u64,
+    /// Stops the work with an error.
+    pub cancel: &'a Cancel,
 }
 
 /// One or more features that are made from the same sources.
@@ -125,7 +127,7 @@ impl Derived {
 
     /// The derived features of rows that are trained on. If the statistics have seen any of them,
     /// each row's means come from the rows in other folds.
-    pub fn training_columns(&self, training: &Training<'_>) -> Vec<Column<'static>> {
+    pub fn training_columns(&self, training: &Training<'_>) -> Result<Vec<Column<'static>>> {
         let (own, length) = (training.features.columns(), training.features.rows());
         // A warm start with another loss may read its targets in another way.
         let has_outputs = self.outputs.iter().all(|&it| (it as usize) < signals::count(training));
@@ -134,6 +136,9 @@ impl Derived {
         let seen = is_seen.then(|| Rows::new(training, &self.outputs));
         let parts = threads::map(&self.derivations, |derivation| {
             let mut part = Vec::new();
+            if training.cancel.is_requested() {
+                return part;
+            }
             let (Derivation::Statistics(statistics), Some(rows)) = (derivation, &seen) else {
                 derivation.apply(|source| &own[source], &mut part);
                 return part;
@@ -146,7 +151,8 @@ impl Derived {
             }
             part
         });
-        parts.into_iter().flatten().collect()
+        training.cancel.check()?;
+        Ok(parts.into_iter().flatten().collect())
     }
 
     /// What trees are grown on: `features`, with the hidden ones all missing, and then `derived`.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use sapwood_core::{Column, threads};
+use sapwood_core::{Cancel, Column, threads};
 
 use crate::Statistics;
 use crate::rows::Rows;
@@ -12,6 +12,9 @@ use crate::tally::{SMOOTHING, Tally};
 const MIN_PRODUCT: usize = 256;
 /// The further share of the variance that a pair explains, times the rows.
 const MIN_EVIDENCE: f64 = 30.0;
+/// Unless one pair explains this much more, none is used: on such tables they doubled the time of
+/// a fit and left its loss as it was.
+const MIN_BEST_GAIN: f64 = 0.005;
 /// Pairs are tried among this many categories, those of most levels, and on this many rows.
 const MAX_CANDIDATES: usize = 16;
 const SAMPLE_ROWS: usize = 65_536;
@@ -20,12 +23,13 @@ const MAX_FEATURES: usize = 72;
 /// The counts and means that all pairs may store, at about two and a half bytes each.
 const MAX_STORED: usize = 1 << 21;
 
-/// The best first.
+/// The best first. A request to cancel cuts the list short.
 pub(crate) fn choose(
     columns: &[Column<'_>],
     levels: &dyn Fn(usize) -> usize,
     rows: &Rows,
     may_interact: &dyn Fn(usize, usize) -> bool,
+    cancel: &Cancel,
 ) -> Vec<Statistics> {
     let recurs = |&source: &usize| (2..=rows.len() / 2).contains(&levels(source));
     let mut sources: Vec<usize> = (0..columns.len()).filter(recurs).collect();
@@ -50,13 +54,16 @@ pub(crate) fn choose(
         let gain = |at: usize| gain(&sample, at, [&alone[a][at], &alone[b][at], &together[at]]);
         ((0..outputs).map(gain).sum::<f64>() / outputs as f64, pair)
     });
+    if scored.iter().all(|&(gain, _)| gain < MIN_BEST_GAIN) {
+        return Vec::new();
+    }
     let bar = MIN_EVIDENCE / sample.evidence();
     scored.retain(|&(gain, _)| gain > bar);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.truncate(MAX_FEATURES / (1 + outputs));
 
     let (mut chosen, mut room) = (Vec::new(), MAX_STORED / (1 + outputs));
-    for batch in scored.chunks(threads::count()) {
+    for batch in scored.chunks(threads::count()).take_while(|_| !cancel.is_requested()) {
         let tables = threads::map(batch, |(_, pair)| {
             let tally = Tally::new(&pair.map(|it| &columns[it]), rows);
             (tally.keys.len() <= room)

@@ -1,6 +1,9 @@
 //! Derived features in terms of the user's columns: which are allowed, and what they are called.
 
+use std::ops::Range;
+
 use sapwood_boost::{ColumnRef, Data, Params, SMALL_TABLE_ROWS};
+use sapwood_core::Cancel;
 use sapwood_encode::{Allowed, Derivation, Derived, Training, giveaways};
 use sapwood_table::{Kind, TimeUnit};
 
@@ -16,11 +19,12 @@ impl Signature {
         data: Data<'t>,
         resolved: &mut Params,
         chooses: bool,
+        cancel: &Cancel,
     ) -> Result<Data<'t>> {
         let Data { features, labels } = data;
         let (task, seed) = (self.engine_task(), resolved.random_state());
         let loss = &resolved.loss(task)?;
-        let training = Training { features: &features, labels: &labels, task, loss, seed };
+        let training = Training { features: &features, labels: &labels, task, loss, seed, cancel };
         let is_limited = resolved.max_features_used.is_some();
         if is_limited && !self.derived.derivations.is_empty() {
             let problem = "cannot be set in a warm start from a model with derived features";
@@ -37,7 +41,7 @@ impl Signature {
                     pairs: &|first, second| may_interact(groups, [first, second]),
                     keeps_categories: labels.live_rows().count() < SMALL_TABLE_ROWS,
                 };
-                self.derived = Derived::fit(&training, &allowed);
+                self.derived = Derived::fit(&training, &allowed)?;
             }
         }
         for group in resolved.interaction_constraints.iter_mut().flatten() {
@@ -47,7 +51,7 @@ impl Signature {
                 }
             }
         }
-        let derived = self.derived.training_columns(&training);
+        let derived = self.derived.training_columns(&training)?;
         Ok(Data { features: self.derived.for_training(features, derived)?, labels })
     }
 
@@ -145,7 +149,7 @@ impl Model {
     }
 
     /// The user's one or two columns behind each derivation, and its features.
-    pub(crate) fn derived_columns(&self) -> Vec<(Vec<usize>, std::ops::Range<usize>)> {
+    pub(crate) fn derived_columns(&self) -> Vec<(Vec<usize>, Range<usize>)> {
         let layout = Layout::new(self.schema());
         let columns =
             |it: &Derivation| it.sources().iter().map(|&it| layout.column_of(it)).collect();

@@ -276,7 +276,7 @@ impl Job<'_> {
             };
             let mut resolved =
                 Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
-            let mut training = signature.derive(training, &mut resolved, derives)?;
+            let mut training = signature.derive(training, &mut resolved, derives, &self.cancel)?;
             if let Some(weights) = &params.class_weight {
                 class_weights::apply(weights, &signature, &mut training.labels)?;
             }

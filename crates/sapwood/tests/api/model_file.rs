@@ -1,7 +1,9 @@
-use sapwood::{Dataset, Error, FORMAT_VERSION, Fault, Model, Params, Table, Task};
+use sapwood::ndarray::Array1;
+use sapwood::table::{Scalar, TimeUnit};
+use sapwood::{Dataset, Error, FORMAT_VERSION, Fault, Model, Params, RawColumn, Table, Task};
 use sapwood_core::random::{Key, Purpose};
 
-use crate::{classification, floats, regression, rounds, trees};
+use crate::{ROWS, classification, floats, regression, rounds, scalars, trees};
 
 const HEADER_BYTES: usize = 24;
 
@@ -82,11 +84,15 @@ fn errors_name_the_file() {
 #[test]
 fn mutations_under_a_good_checksum_are_refused_or_harmless() {
     let table = trees();
-    let original = classification(&table, rounds(1)).run().unwrap().to_bytes();
+    mutate(&classification(&table, rounds(1)).run().unwrap().to_bytes(), &table);
+    mutate(DERIVED, &sales());
+}
+
+fn mutate(original: &[u8], table: &Table<'_>) {
     let (mut refused, mut usable) = (0, 0);
     for trial in 0..3000 {
         let key = Key::new(trial, Purpose::RowSample);
-        let mut bytes = original.clone();
+        let mut bytes = original.to_vec();
         for change in 0..1 + key.bits(0) % 3 {
             let draw = |index| key.with(change).bits(index) as usize;
             let at = HEADER_BYTES + draw(0) % (bytes.len() - HEADER_BYTES);
@@ -103,7 +109,9 @@ fn mutations_under_a_good_checksum_are_refused_or_harmless() {
             Err(_) => refused += 1,
             Ok(model) => {
                 model.describe();
-                usable += usize::from(model.predict(&table).is_ok() && model.apply(&table).is_ok());
+                model.derived_features();
+                model.warnings();
+                usable += usize::from(model.predict(table).is_ok() && model.apply(table).is_ok());
             }
         }
     }
@@ -142,6 +150,34 @@ fn calibrated_quantiles_of_format_1_with_an_offset_predict_as_they_did() {
     let expected = numbers(include_str!("../fixtures/format-1-quantiles.txt"));
     assert_eq!(intervals.as_slice().unwrap()[..2 * 17], expected);
     assert_eq!(model.quantiles(), Some(&[0.1, 0.5, 0.9][..]));
+}
+
+const DERIVED: &[u8] = include_bytes!("../fixtures/format-1-derived.sapwood");
+
+/// The rows that the fixture with derived features was trained on.
+fn sales() -> Table<'static> {
+    let (shop, item) = (|row: usize| row % 40, |row: usize| row % 40 / 2 % 4 * 2 + row / 40 % 2);
+    let level = |code: usize| Scalar::Text(format!("v{code}").into());
+    let hours = Array1::from_shape_fn(ROWS, |row| (row * 1009 % 20_000) as i64 * 3600);
+    let price = |row| (shop(row) % 3 + 3 * ((shop(row) + item(row)) % 2) + row % 7 / 6) as f64;
+    Table::from_columns([
+        ("shop", scalars(|row| level(shop(row)))),
+        ("item", scalars(|row| level(item(row)))),
+        ("sold", RawColumn::Times(hours.into(), TimeUnit::Second)),
+        ("price", floats(price)),
+    ])
+    .unwrap()
+}
+
+#[test]
+fn derived_features_of_format_1_predict_as_they_did() {
+    let model = Model::from_bytes(DERIVED).unwrap();
+    let predicted = model.predict(&sales()).unwrap().into_numbers().unwrap();
+    let expected = numbers(include_str!("../fixtures/format-1-derived.txt"));
+    assert_eq!(predicted.as_slice().unwrap()[..40], expected);
+    for name in ["hour(sold)", "mean(price by shop, item)"] {
+        assert!(model.derived_features().contains(&name.into()), "{name}");
+    }
 }
 
 #[test]
