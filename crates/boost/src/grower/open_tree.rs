@@ -250,7 +250,7 @@ impl OpenTree {
     }
 
     /// Replaces a leaf's latest step with `share` of the quantile of its residuals, under the same
-    /// penalties: its Hessian is its number of rows.
+    /// penalties: its rows stand in for its Hessian.
     pub fn settle(&mut self, plan: &Plan, leaf: usize, quantiles: &[f64], share: f64) {
         let (node, params) = (&mut self.nodes[leaf], &plan.params);
         let rows = f64::from(node.finding.rows);

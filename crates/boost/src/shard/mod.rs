@@ -32,8 +32,8 @@ pub(crate) struct MemoryShard {
     training: RowSet,
     /// Held-out training rows and validation rows.
     held: RowSet,
-    /// A few thousand of the training rows, for a loss that looks at its residuals.
-    sample: RowSet,
+    /// Two samples of the training rows, for a loss that looks at its residuals.
+    samples: [RowSet; 2],
     /// A loss that takes its derivatives at once, with all the training table's rows.
     joint: Option<(JointLoss, RowSet)>,
     /// The training table's rows of positive weight, which bound every sum.
@@ -62,11 +62,11 @@ impl MemoryShard {
         let in_table = |block: &Block| block.validation_set.is_none();
         let training =
             RowSet::of(binned, |block, row| in_table(block) && is_live(row) && !is_held_out(row));
-        let sample = plan.loss.settling_quantile(0).map(|_| {
-            let share = residuals::SAMPLE_ROWS as f64 / training.len() as f64;
-            let divider =
-                Divider::by_chance(level, binned, plan.key(Purpose::ResidualSample, 0), share);
-            training.left_of(&divider)
+        let samples = plan.loss.settling_quantile(0).map(|_| {
+            let key = plan.key(Purpose::ResidualSample, 0);
+            let share = |rows: usize| rows as f64 / training.len() as f64;
+            residuals::SAMPLE_ROWS
+                .map(|it| training.left_of(&Divider::by_chance(level, binned, key, share(it))))
         });
         let (custom, labels) = (problem.custom_loss.as_ref(), &problem.training.labels);
         let joint = JointLoss::new(&plan.loss, custom, labels, |row| !is_held_out(row));
@@ -81,7 +81,7 @@ impl MemoryShard {
                 )
             }),
             training,
-            sample: sample.unwrap_or_default(),
+            samples: samples.unwrap_or_default(),
             joint: joint.map(|joint| (joint, RowSet::of(binned, |block, _| in_table(block)))),
             held: RowSet::of(binned, |block, row| {
                 block.validation_set.is_some() || is_held_out(row)

@@ -11,8 +11,9 @@ use super::rows::{Divider, RowSet};
 use crate::protocol::Path;
 use crate::split::Values;
 
-/// A quantile of this many residuals is within about a hundredth of their spread.
-pub(super) const SAMPLE_ROWS: usize = 8192;
+/// The rows that the bias is read off, which brings it within about a hundredth of the residuals'
+/// spread, and those that this spread is read off in each round.
+pub(super) const SAMPLE_ROWS: [usize; 2] = [8192, 1024];
 /// The largest residuals, this share of them, count only as much as the next largest.
 const OUTLIER_SHARE: f64 = 0.25;
 /// At this share of their capped mean size, normal residuals get about Newton's step.
@@ -23,24 +24,23 @@ const LEAF_SAMPLE_ROWS: usize = 1024;
 impl MemoryShard {
     /// Each row's (target less score, weight) for one output.
     fn residuals<'a>(
-        &'a self,
-        rows: &'a RowSet,
+        &self,
+        sets: impl IntoIterator<Item = &'a RowSet>,
         output: usize,
-    ) -> impl Iterator<Item = (f64, f64)> {
-        rows.segments().iter().flat_map(move |segment| {
-            let state = &self.states[segment.block];
-            segment
-                .rows
-                .iter()
-                .map(move |&row| state.residual(output, self.bias[output], row.into()))
-        })
+    ) -> Vec<(f64, f64)> {
+        let mut residuals = Vec::new();
+        for segment in sets.into_iter().flat_map(RowSet::segments) {
+            let residual = self.states[segment.block].residual(output, self.bias[output]);
+            residuals.extend(segment.rows.iter().map(|&row| residual(row.into())));
+        }
+        residuals
     }
 
     /// A typical size of each output's residuals, if the loss has a use for it.
     pub(super) fn spreads(&self) -> Vec<f64> {
         let spread = |output: usize| {
             let mut sizes: Vec<f64> =
-                self.residuals(&self.sample, output).map(|it| it.0.abs()).collect();
+                self.residuals([&self.samples[1]], output).iter().map(|it| it.0.abs()).collect();
             let rank = ((sizes.len() - 1) as f64 * (1.0 - OUTLIER_SHARE)) as usize;
             let cap = *sizes.select_nth_unstable_by(rank, f64::total_cmp).1;
             let cap = if cap > 0.0 { cap } else { f64::INFINITY };
@@ -57,7 +57,7 @@ impl MemoryShard {
     /// The quantile of one output's residuals at which it settles, over the sample.
     pub(super) fn settling_step(&self, output: usize) -> Option<f64> {
         let level = self.plan.loss.settling_quantile(output)?;
-        Some(quantile(self.residuals(&self.sample, output).collect(), level))
+        Some(quantile(self.residuals([&self.samples[0]], output), level))
     }
 
     /// The same over the rows under each of these ascending paths of each open tree.
@@ -85,8 +85,7 @@ impl MemoryShard {
                     })
                     .collect();
                 let of_output = |output: usize| {
-                    let mut residuals = Vec::with_capacity(samples.iter().map(|it| it.len()).sum());
-                    samples.iter().for_each(|rows| residuals.extend(self.residuals(rows, output)));
+                    let residuals = self.residuals(samples.iter().map(|rows| &**rows), output);
                     self.plan
                         .loss
                         .settling_quantile(output)
@@ -95,7 +94,7 @@ impl MemoryShard {
                 self.plan.outputs_of(tree).map(of_output).collect()
             };
             let runs =
-                threads::map(parts.chunks(8), |run| run.iter().map(of_leaf).collect::<Vec<_>>());
+                threads::map(parts.chunks(4), |run| run.iter().map(of_leaf).collect::<Vec<_>>());
             runs.into_iter().flatten().collect()
         })
     }

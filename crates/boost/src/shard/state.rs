@@ -6,7 +6,7 @@ use std::ops::Range;
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 use sapwood_core::Labels;
-use sapwood_core::loss::Derivatives;
+use sapwood_core::loss::{Curvature, Derivatives};
 use sapwood_core::simd::Level;
 use sapwood_core::tile::{self, TILE_ROWS, Tile};
 
@@ -94,10 +94,10 @@ impl BlockState {
         move |row| offsets.get(row).map_or(scores[row] + bias, |offset| scores[row] + bias + offset)
     }
 
-    /// A training row's target less its score, and its weight.
-    pub fn residual(&self, output: usize, bias: f64, row: usize) -> (f64, f64) {
-        let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        (self.column(&self.targets, output)[row] - self.raw(output, bias)(row), weight)
+    /// A training row's target less its score, and its weight, as a function of the row.
+    pub fn residual(&self, output: usize, bias: f64) -> impl Fn(usize) -> (f64, f64) {
+        let (targets, raw) = (self.column(&self.targets, output), self.raw(output, bias));
+        move |row| (targets[row] - raw(row), self.weights.as_ref().map_or(1.0, |it| it[row]))
     }
 
     /// Adds one value an output, from `first_output` on, to the scores of `rows`.
@@ -164,6 +164,7 @@ fn differentiate<S: Simd>(
             plan.loss.differentiate(
                 shape.curvature,
                 spreads,
+                if shape.curvature == Curvature::Bias { 1.0 } else { plan.params.learning_rate() },
                 &targets,
                 &mut gradients,
                 &mut hessians,
