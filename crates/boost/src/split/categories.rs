@@ -1,8 +1,12 @@
 //! Puts a category's levels in an order along which a cut is a good split.
 
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+
 use super::scan::{Cells, SCAN_WIDTH};
 use super::search::{Searcher, Summed};
 use crate::bins::{BinnedFeature, RARE_BIN};
+use crate::histogram::{BROAD, NARROW, Scale};
 
 /// The most levels that one split sends left. Larger sets overfit, and slow prediction down.
 const MAX_SET: usize = 64;
@@ -18,25 +22,12 @@ impl Searcher<'_> {
     ) -> [Vec<u16>; 2] {
         let scale = &self.scorer.scale;
         let cells: Vec<Cells<'_>> = nodes.iter().map(|node| self.cells(node, feature)).collect();
-        let width = self.scorer.shape.plane_lanes;
-        let mut counts = vec![0; feature.scheme.bins()];
-        for cells in &cells {
-            let lanes = cells.lanes.chunks_exact(width);
-            counts.iter_mut().zip(lanes).for_each(|(count, cell)| *count += scale.rows(cell));
-        }
-        counts[RARE_BIN] = 0;
-        let (mut eligible, mut covered) = (Vec::new(), 0);
-        // Deep in a tree most levels have too few rows, so whole runs are passed over at once.
-        for (run, counts) in counts.chunks(16).enumerate() {
-            if counts.iter().fold(0, |most, &count| count.max(most)) >= min_rows {
-                for (bin, &count) in
-                    (16 * run..).zip(counts).filter(|(_, count)| **count >= min_rows)
-                {
-                    eligible.push((0.0, bin as u16));
-                    covered += count;
-                }
-            }
-        }
+        let bins = feature.scheme.bins();
+        let (mut eligible, covered) = if self.scorer.shape.plane_lanes == NARROW {
+            dispatch!(self.level, simd => common_bins::<_, NARROW>(simd, &cells, bins, scale, min_rows))
+        } else {
+            dispatch!(self.level, simd => common_bins::<_, BROAD>(simd, &cells, bins, scale, min_rows))
+        };
         let count = eligible.len();
 
         // One order serves all outputs: that of the output on which the levels differ most.
@@ -96,6 +87,37 @@ impl Searcher<'_> {
     }
 }
 
+/// The bins with `min_rows` rows in all `nodes` together, still unranked, and their rows.
+#[simd]
+fn common_bins<S: Simd, const L: usize>(
+    _: S,
+    nodes: &[Cells<'_>],
+    bins: usize,
+    scale: &Scale,
+    min_rows: u32,
+) -> (Vec<(f64, u16)>, u32) {
+    const RUN: usize = 64;
+    let (mut common, mut covered) = (Vec::new(), 0);
+    for start in (0..bins).step_by(RUN) {
+        let mut counts = [0; RUN];
+        for cells in nodes {
+            let cells = &cells.lanes.as_chunks::<L>().0[start..bins];
+            counts.iter_mut().zip(cells).for_each(|(count, cell)| *count += scale.rows(cell));
+        }
+        // Deep in a tree most levels have too few rows, so only the others are visited.
+        let mut found =
+            (0..RUN).fold(0u64, |found, at| found | u64::from(counts[at] >= min_rows) << at);
+        found &= !(u64::from(start == 0) << RARE_BIN);
+        while found != 0 {
+            let at = found.trailing_zeros() as usize;
+            common.push((0.0, (start + at) as u16));
+            covered += counts[at];
+            found &= found - 1;
+        }
+    }
+    (common, covered)
+}
+
 /// The running sums of `cells` along `order`, laid out in `buffer` as the scan expects.
 pub(super) fn running_sums<'a>(
     cells: Cells<'_>,
@@ -107,7 +129,7 @@ pub(super) fn running_sums<'a>(
     let plane_stride = order.len().next_multiple_of(SCAN_WIDTH) * width;
     buffer.resize(planes * plane_stride, 0);
     for (plane, lanes) in buffer.chunks_exact_mut(plane_stride).enumerate() {
-        let mut sum = [0; crate::histogram::BROAD];
+        let mut sum = [0; BROAD];
         for (&bin, lanes) in order.iter().zip(lanes.chunks_exact_mut(width)) {
             for ((lane, sum), value) in
                 lanes.iter_mut().zip(&mut sum).zip(cells.cell(plane, bin.into()))
