@@ -17,10 +17,11 @@ use crate::aligned::prefetch;
 use crate::bins::{Block, PANEL_BYTES};
 
 const CHUNK_ROWS: usize = 1024;
-/// Eight features of 256 narrow cells are 32 KiB, and their addresses fit in registers.
-const SWEEP_FEATURES: usize = 8;
+/// Four features of 256 narrow cells are 16 KiB, which leaves L1 room for the chunk to pass
+/// through. Eight measured 10% slower.
+const SWEEP_FEATURES: usize = 4;
 /// The rows swept between two bursts of prefetches.
-const BURST_ROWS: usize = 64;
+const BURST_ROWS: usize = 128;
 /// How many rows ahead a sparse row's cells are fetched.
 const SPARSE_LOOKAHEAD: usize = 6;
 
@@ -279,7 +280,7 @@ fn sweep_all<S: Simd, V: Lanes<S, L>, const L: usize, const BYTES: usize>(
                 }
             };
         }
-        sweep_by_count!(1 2 3 4 5 6 7 8);
+        sweep_by_count!(1 2 3 4);
         done += count;
     }
 }
