@@ -81,12 +81,6 @@ impl BinnedFeature {
         Self { source, scheme, storage, cells: 0..0 }
     }
 
-    /// Names the feature in random draws, whatever else the data holds.
-    pub fn identity(&self) -> u64 {
-        let level = if let Scheme::Member(level) = self.scheme { level } else { 0 };
-        self.source as u64 | u64::from(level) << 32
-    }
-
     /// The split that sends raw values as `test` sends their bins.
     pub fn split(&self, test: &Test) -> Split {
         let rule = match (&self.scheme, &test.left) {

@@ -19,7 +19,7 @@ const OUTLIER_SHARE: f64 = 0.25;
 /// At this share of their capped mean size, normal residuals get about Newton's step.
 const SPREAD_SHARE: f64 = 0.7;
 /// A leaf's quantile is read off about this many of its rows, drawn anew each round.
-const LEAF_SAMPLE_ROWS: usize = 1024;
+const LEAF_SAMPLE_ROWS: usize = 4096;
 
 impl MemoryShard {
     /// Each row's (target less score, weight) for one output.

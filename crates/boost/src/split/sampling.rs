@@ -38,8 +38,7 @@ impl TreeFeatures {
         let allowed =
             (0..layout.features.len()).filter(|&it| is_allowed(layout.features[it].source));
         let allowed: Vec<usize> = allowed.collect();
-        let features =
-            sample(layout, &allowed, params.colsample_bytree(), key(Purpose::TreeFeatures));
+        let features = sample(&allowed, params.colsample_bytree(), key(Purpose::TreeFeatures));
         let draws = [
             (params.colsample_bylevel(), key(Purpose::LayerFeatures)),
             (params.colsample_bynode(), key(Purpose::NodeFeatures)),
@@ -87,27 +86,28 @@ impl TreeFeatures {
         let [(layer_share, layer_key), (node_share, node_key)] = self.draws;
         let of_layer = self.by_layer.get(layer as usize).map_or(&self.features, |cached| {
             let key = layer_key.with(layer.into());
-            cached
-                .get_or_init(|| sample(&self.layout, &self.features, layer_share, key).into_owned())
+            cached.get_or_init(|| sample(&self.features, layer_share, key).into_owned())
         });
         let key = node_key.with(layer.into()).with(place.path.0);
         if !place.restricts_features() {
-            return sample(&self.layout, of_layer, node_share, key);
+            return sample(of_layer, node_share, key);
         }
         let is_allowed =
             |feature: &usize| constraints.allows(place, self.layout.features[*feature].source);
         let allowed: Vec<usize> = of_layer.iter().copied().filter(is_allowed).collect();
-        Cow::Owned(sample(&self.layout, &allowed, node_share, key).into_owned())
+        Cow::Owned(sample(&allowed, node_share, key).into_owned())
     }
 }
 
 /// The `share` of `features`, and at least one, with the lowest draws.
-fn sample<'a>(layout: &Layout, features: &'a [usize], share: f64, key: Key) -> Cow<'a, [usize]> {
+///
+/// Draws go by position among the binned features, so a constant column changes none.
+fn sample(features: &[usize], share: f64, key: Key) -> Cow<'_, [usize]> {
     let wanted = ((features.len() as f64 * share).round() as usize).max(1);
     if wanted >= features.len() {
         return Cow::Borrowed(features);
     }
-    let draw = |feature: usize| key.bits(layout.features[feature].identity());
+    let draw = |feature: usize| key.bits(feature as u64);
     let mut draws: Vec<u64> = features.iter().map(|&feature| draw(feature)).collect();
     let limit = *draws.select_nth_unstable(wanted).1;
     features.iter().copied().filter(|&feature| draw(feature) < limit).collect()

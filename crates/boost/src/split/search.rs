@@ -127,7 +127,7 @@ impl Searcher<'_> {
             if let (Some((cuts, key)), Order::Ascending { .. }) = (self.random_cuts, order)
                 && merit > best.merit
             {
-                merit = keep_best_of(cuts, key.uniform(feature.identity()), &mut scratch.merits);
+                merit = keep_best_of(cuts, key.uniform(index as u64), &mut scratch.merits);
             }
             if merit > best.merit {
                 *best = Best { merit, test: Some(test_at(index, order, &scratch.merits, merit)) };
