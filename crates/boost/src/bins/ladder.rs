@@ -1,7 +1,10 @@
 //! Finds where values fall among sorted thresholds, sixteen comparisons at a time.
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, f32x16, f64x8, i64x8, prelude::*};
 use fearless_simd_macros::simd;
+use ndarray::ArrayView1;
 use sapwood_core::simd::Level;
 use sapwood_core::{Column, MISSING_INTEGER, Values};
 
@@ -17,22 +20,27 @@ pub(crate) trait Number: radsort::Key + Copy + PartialOrd + Send + Sync {
     fn is_missing(self) -> bool;
     /// The value itself, without rounding.
     fn exact(self) -> Threshold;
+    /// One bit for each of sixteen values: whether it is below this one, or `OR_EQUAL` to it.
+    fn above<S: Simd, const OR_EQUAL: bool>(self, simd: S, values: &[Self; RUNG]) -> u64;
+
     /// How many of a rung's thresholds are below the value.
-    fn rank<S: Simd>(self, simd: S, rung: &[Self; RUNG]) -> u32;
+    #[inline(always)]
+    fn rank<S: Simd>(self, simd: S, rung: &[Self; RUNG]) -> u32 {
+        self.above::<S, false>(simd, rung).count_ones()
+    }
 }
 
-macro_rules! rank_by {
+macro_rules! compare_by {
     ($vector:ident) => {
         #[inline(always)]
-        fn rank<S: Simd>(self, simd: S, rung: &[Self; RUNG]) -> u32 {
-            let mut below = 0;
-            for thresholds in rung.as_chunks().0 {
-                below += $vector::load_array_ref(simd, thresholds)
-                    .simd_lt(self)
-                    .to_bitmask()
-                    .count_ones();
+        fn above<S: Simd, const OR_EQUAL: bool>(self, simd: S, values: &[Self; RUNG]) -> u64 {
+            let mut bits = 0;
+            for (part, values) in values.as_chunks().0.iter().enumerate() {
+                let vector = $vector::load_array_ref(simd, values);
+                let mask = if OR_EQUAL { vector.simd_le(self) } else { vector.simd_lt(self) };
+                bits |= mask.to_bitmask() << (part * values.len());
             }
-            below
+            bits
         }
     };
 }
@@ -41,7 +49,7 @@ macro_rules! float_numbers {
     ($($float:ty => $floor:ident $vector:ident),*) => {$(
         impl Number for $float {
             const HIGHEST: Self = Self::INFINITY;
-            rank_by!($vector);
+            compare_by!($vector);
 
             fn floor(threshold: Threshold) -> Self {
                 threshold.$floor()
@@ -62,7 +70,7 @@ float_numbers!(f32 => floor_f32 f32x16, f64 => floor_f64 f64x8);
 
 impl Number for i64 {
     const HIGHEST: Self = Self::MAX;
-    rank_by!(i64x8);
+    compare_by!(i64x8);
 
     fn floor(threshold: Threshold) -> Self {
         threshold.floor_i64()
@@ -114,22 +122,17 @@ fn bin_run<S: Simd, T: Number>(
     bins: &mut [u32],
 ) {
     let (values, ends) = (values.view(), rungs.ends);
-    let read = |row: usize| {
-        // In a row-major matrix these are the values of features to come.
-        prefetch(std::slice::from_ref(&values[row]), 128 / size_of::<T>());
-        values[row]
-    };
     let rows = (start..start + bins.len()).zip(bins);
     match *rungs.rungs.as_slice() {
         [only] => {
             for (row, bin) in rows {
-                let value = read(row);
+                let value = read_ahead(&values, row);
                 *bin = value.rank(simd, &only) + u32::from(!value.is_missing());
             }
         }
         ref several if several.len() <= RUNG => {
             for (row, bin) in rows {
-                let value = read(row);
+                let value = read_ahead(&values, row);
                 let rung = value.rank(simd, &ends);
                 let below = rung * RUNG as u32 + value.rank(simd, &several[rung as usize]);
                 *bin = below + u32::from(!value.is_missing());
@@ -137,6 +140,40 @@ fn bin_run<S: Simd, T: Number>(
         }
         _ => rows.for_each(|(row, bin)| *bin = rungs.bin(values[row])),
     }
+}
+
+/// Writes the rows that are missing, those at most each threshold, and those that are present.
+#[simd]
+fn mask_run<S: Simd, T: Number + Default, const WORDS: usize>(
+    simd: S,
+    rungs: &Rungs<T>,
+    values: &Values<'_, T>,
+    rows: Range<usize>,
+    masks: &mut [[u64; WORDS]],
+) {
+    let values = values.view();
+    let mut run = [[[T::default(); RUNG]; 4]; WORDS];
+    for (slot, row) in run.as_flattened_mut().as_flattened_mut().iter_mut().zip(rows) {
+        *slot = read_ahead(&values, row);
+    }
+    // The rungs' padding makes the last limit the highest value.
+    let limits = rungs.rungs.as_flattened();
+    for (mask, limit) in masks[1..].iter_mut().zip(limits) {
+        for (word, values) in mask.iter_mut().zip(&run) {
+            *word = 0;
+            for (part, values) in values.iter().enumerate() {
+                *word |= limit.above::<S, true>(simd, values) << (RUNG * part);
+            }
+        }
+    }
+    masks[0] = masks[masks.len() - 1].map(|present| !present);
+}
+
+/// In a row-major matrix, what follows a value belongs to the features to come.
+#[inline(always)]
+fn read_ahead<T: Copy>(values: &ArrayView1<'_, T>, row: usize) -> T {
+    prefetch(std::slice::from_ref(&values[row]), 128 / size_of::<T>());
+    values[row]
 }
 
 /// Ascending thresholds, ready for a column of any number type.
@@ -161,6 +198,29 @@ impl Ladder {
     /// The bin of one float.
     pub fn bin_of(&self, value: f64) -> u32 {
         self.double.bin(value)
+    }
+
+    /// Gives each bin a mask of the `rows` in it or, missing ones aside, below it, if the column
+    /// holds floats and its thresholds are so few that comparing with each beats a search.
+    #[inline(always)]
+    pub fn try_masks<S: Simd, const WORDS: usize>(
+        &self,
+        simd: S,
+        column: &Column<'_>,
+        rows: Range<usize>,
+        masks: &mut [[u64; WORDS]],
+    ) -> bool {
+        const VECTORS_A_SEARCH: usize = 5;
+        match column {
+            Column::F32(values) if masks.len() <= VECTORS_A_SEARCH * S::f32s::LEN => {
+                mask_run(simd, &self.single, values, rows, masks);
+            }
+            Column::F64(values) if masks.len() <= VECTORS_A_SEARCH * S::f64s::LEN => {
+                mask_run(simd, &self.double, values, rows, masks);
+            }
+            _ => return false,
+        }
+        true
     }
 
     /// Bins the rows of a number column from `start` on.

@@ -50,7 +50,7 @@ impl Predictor {
         let set_members: usize = program.inputs.sets.iter().map(Vec::len).sum();
         let block =
             4 * program.gates.len() + 4 * program.inputs.slots() as usize + set_members + 1000;
-        let walk: usize = program.trees.iter().map(|tree| 12 * tree.code_bits() + 10).sum();
+        let walk: usize = program.trees.iter().map(|tree| 5 * tree.code_bits() + 10).sum();
         let fits = program.trees.iter().all(|tree| tree.code_bits() <= MAX_CODE_BITS);
         Self {
             level: simd::level(),
@@ -132,7 +132,7 @@ impl Predictor {
             features,
             trees.len(),
             |walker, leaves| {
-                trees.iter().for_each(|it| leaves[it.position] = node(it, walker.code(it)))
+                walker.visit_codes(|tree, code| leaves[tree.position] = node(tree, code))
             },
             |slicer, leaves| {
                 for tree in trees {

@@ -68,6 +68,11 @@ impl<'a> Slicer<'a> {
         let mut buffer = [0; BLOCK_ROWS];
         for input in &inputs.inputs {
             if let Some(column) = columns.get(input.source) {
+                if let Reader::Number { ladder, zero_bin: None } = &input.reader
+                    && ladder.try_masks(simd, column, rows.clone(), &mut masks[slots(&input.slots)])
+                {
+                    continue;
+                }
                 masks[slots(&input.slots)].fill([0; 8]);
                 let buffer = &mut buffer[..rows.len()];
                 input.visit(simd.level(), column, rows.start, buffer, |at, slot| {

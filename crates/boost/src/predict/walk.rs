@@ -1,5 +1,7 @@
 //! Runs the trees on one row at a time, at a cost that follows their depth.
 
+use std::hint::select_unpredictable;
+
 use sapwood_core::Features;
 use sapwood_core::simd::Level;
 use smallvec::SmallVec;
@@ -36,22 +38,37 @@ impl<'a, 'f> Walker<'a, 'f> {
         Self { level, program, features, row, slots }
     }
 
-    /// The code of the row's leaf.
+    /// Calls `visit` with each tree and the code of the row's leaf in it.
+    ///
+    /// Several trees are walked in step, without branches, so that their loads overlap.
     #[inline]
-    pub fn code(&self, tree: &FlatTree) -> usize {
-        let mut at = tree.root;
-        while at & LEAF == 0 {
-            let fork = &self.program.forks[at as usize];
-            let left = if fork.low == AMONG {
-                self.is_among(fork)
-            } else {
-                self.slots[fork.input as usize].wrapping_sub(fork.low) <= fork.span
-            };
-            at = fork.children[usize::from(!left)];
+    pub fn visit_codes(&self, mut visit: impl FnMut(&FlatTree, usize)) {
+        const ABREAST: usize = 8;
+        for trees in self.program.trees.chunks(ABREAST) {
+            let mut places: [u32; ABREAST] =
+                std::array::from_fn(|it| trees.get(it).map_or(LEAF, |tree| tree.root));
+            while places.iter().fold(LEAF, |all, place| all & place) == 0 {
+                for place in &mut places {
+                    let has_ended = *place & LEAF != 0;
+                    let fork =
+                        &self.program.forks[select_unpredictable(has_ended, 0, *place) as usize];
+                    let left = if fork.low == AMONG {
+                        !has_ended && self.is_among(fork)
+                    } else {
+                        self.slots[fork.input as usize].wrapping_sub(fork.low) <= fork.span
+                    };
+                    *place =
+                        select_unpredictable(has_ended, *place, fork.children[usize::from(!left)]);
+                }
+            }
+            trees
+                .iter()
+                .zip(places)
+                .for_each(|(tree, place)| visit(tree, (place & !LEAF) as usize));
         }
-        (at & !LEAF) as usize
     }
 
+    #[inline(never)]
     fn is_among(&self, fork: &Fork) -> bool {
         let inputs = &self.program.inputs;
         let (input, set) = (&inputs.inputs[fork.input as usize], &inputs.sets[fork.span as usize]);
@@ -63,13 +80,12 @@ impl<'a, 'f> Walker<'a, 'f> {
 
     /// Adds every tree's contribution to `scores`.
     pub fn add_scores(&self, scores: &mut [f64]) {
-        for tree in &self.program.trees {
-            let values =
-                &self.program.values[tree.first_value + self.code(tree) * tree.outputs.len()..];
-            scores[tree.outputs.clone()]
-                .iter_mut()
-                .zip(values)
-                .for_each(|(score, value)| *score += value);
-        }
+        self.visit_codes(|tree, code| {
+            let values = &self.program.values[tree.first_value + code * tree.outputs.len()..];
+            match &mut scores[tree.outputs.clone()] {
+                [score] => *score += values[0],
+                scores => scores.iter_mut().zip(values).for_each(|(score, value)| *score += value),
+            }
+        });
     }
 }
