@@ -259,3 +259,13 @@ def test_the_command_line_warns_and_lists(tmp_path):
         "count(shop)"
         in json.loads(run("inspect", "m.sapwood", "--json").stdout)["derived_features"]
     )
+
+
+def test_copied_rows_do_not_fool_early_stopping():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4500, 5))
+    y = X[:, 0] + 2 * rng.normal(size=4500)
+    copied = rng.permutation(np.repeat(np.arange(500), 4))
+    model = sapwood.Regressor(**QUICK).fit(X[copied], y[copied])
+    assert model.n_estimators_ < 40
+    assert r2_score(y[500:], model.predict(X[500:])) > 0.1

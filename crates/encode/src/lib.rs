@@ -4,6 +4,7 @@
 
 mod calendar;
 mod choose;
+mod copies;
 mod derived;
 mod giveaways;
 mod pairs;
@@ -15,6 +16,7 @@ mod tally;
 
 pub use calendar::{Calendar, Part};
 pub use choose::Allowed;
+pub use copies::groups_of_copies;
 pub use derived::{Derivation, Derived, Training};
 pub use giveaways::giveaways;
 pub use statistics::{Cells, Statistics};

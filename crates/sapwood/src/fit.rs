@@ -5,6 +5,7 @@ use sapwood_boost::{Ending, Params, Problem, Progress, Start};
 use sapwood_core::Cancel;
 use sapwood_core::loss::CustomLoss;
 use sapwood_core::metric::{AnyMetric, CustomMetric, Metric};
+use sapwood_encode::groups_of_copies;
 
 use crate::checkpoint::Checkpoint;
 use crate::constraints::Resolver;
@@ -263,7 +264,7 @@ impl Job<'_> {
             let data = self.training.resolve(earlier)?;
             let asked = self.task.or(earlier.map(|signature| signature.task));
             let task = Task::settle(asked, params, &data)?;
-            let (mut signature, training) = match earlier {
+            let (mut signature, mut training) = match earlier {
                 None => Signature::fit(&data, task, params)?,
                 Some(earlier) => {
                     (warm_start::signature(earlier, task, &data)?, earlier.encode_own(&data)?)
@@ -276,6 +277,10 @@ impl Job<'_> {
             };
             let mut resolved =
                 Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
+            if derives && training.labels.groups.is_none() && training.labels.times.is_none() {
+                let groups = groups_of_copies(&training.features, &training.labels);
+                training.labels.groups = groups.map(Into::into);
+            }
             let mut training = signature.derive(training, &mut resolved, derives, &self.cancel)?;
             if let Some(weights) = &params.class_weight {
                 class_weights::apply(weights, &signature, &mut training.labels)?;

@@ -10,8 +10,6 @@ use crate::{GrowPolicy, Multiclass, Params, Problem, Pruning};
 pub(super) const MAX_ROUNDS: u32 = 10_000;
 /// The rounds of a table too small to hold any rows out.
 pub(super) const TINY_TABLE_ROUNDS: u32 = 100;
-/// The search also ends when its patience brings less than this share of its first score.
-pub(super) const NEGLIGIBLE: f64 = 1e-4;
 
 /// Below this many rows, a default fit grows oblivious trees, which overfit least.
 pub const SMALL_TABLE_ROWS: usize = 12_000;
@@ -83,6 +81,16 @@ impl Refit {
         match self {
             Self::Afresh => 0.2,
             Self::Onwards => (40_000.0 / rows as f64).min(0.08),
+        }
+    }
+
+    /// The shares of its first score and of its best that a patience's rounds must bring. The
+    /// first ends a loss that falls towards zero for ever; the second, rounds that would be paid
+    /// for twice and gain next to nothing.
+    pub fn negligible(&self) -> [f64; 2] {
+        match self {
+            Self::Afresh => [1e-4, 1.5e-3],
+            Self::Onwards => [1e-4, 0.0],
         }
     }
 

@@ -43,14 +43,20 @@ pub fn fit(
     let deadline = |share: f64| {
         began.checked_add(Duration::try_from_secs_f64(params.time_budget? * share).ok()?)
     };
+    let labels = &problem.training.labels;
+    let rows = labels.live_rows().count();
+    let refit = Refit::new(rows, params);
+    // The bar on the best score suits a loss, not a metric such as AUC, which lies near 1.
+    let is_by_loss =
+        params.eval_metric.is_none() && problem.custom_metrics.is_empty() && plan.loss.has_bias();
+    let negligible = match (params.early_stopping_rounds, refit.negligible()) {
+        (Some(_), _) => [0.0; 2],
+        (None, [of_first, of_best]) => [of_first, if is_by_loss { of_best } else { 0.0 }],
+    };
     let mut limits = Limits {
         rounds: params.n_estimators.unwrap_or(automatic::MAX_ROUNDS),
         patience: plan.params.early_stopping_rounds,
-        negligible: if params.early_stopping_rounds.is_none() {
-            automatic::NEGLIGIBLE
-        } else {
-            0.0
-        },
+        negligible,
         deadline: deadline(1.0),
     };
     let (warm, mut snapshot) = match start {
@@ -64,9 +70,6 @@ pub fn fit(
                        is a validation set: the model has already seen any rows held out";
         return Err(Error::parameter("n_estimators", problem));
     }
-    let labels = &problem.training.labels;
-    let rows = labels.live_rows().count();
-    let refit = Refit::new(rows, params);
     let held_out = searches
         .then(|| {
             hold_out::choose(

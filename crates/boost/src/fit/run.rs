@@ -21,8 +21,9 @@ pub(super) struct Limits {
     pub rounds: u32,
     /// The rounds without improvement after which it stops, keeping its best round.
     pub patience: Option<u32>,
-    /// Improvement by less than this share of the first score does not renew the patience.
-    pub negligible: f64,
+    /// Improvement by less than these shares of the first score and of the best one does not
+    /// renew the patience.
+    pub negligible: [f64; 2],
     pub deadline: Option<Instant>,
 }
 
@@ -192,7 +193,8 @@ impl<'a> Run<'a> {
                 let losses: Vec<f64> = self.losses().collect();
                 let earlier = &losses[..losses.len().saturating_sub(patience as usize)];
                 let lowest = |losses: &[f64]| losses.iter().copied().fold(f64::INFINITY, f64::min);
-                lowest(earlier) - lowest(&losses) <= limits.negligible * losses[0].abs()
+                let ([of_first, of_best], best) = (limits.negligible, lowest(&losses));
+                lowest(earlier) - best <= (of_first * losses[0].abs()).max(of_best * best.abs())
             });
         let completed = (self.grower.rounds >= limits.rounds).then_some(Ending::Completed);
         is_stale.then_some(Ending::EarlyStopping).or(completed)

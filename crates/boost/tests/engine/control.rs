@@ -139,3 +139,42 @@ fn a_warm_start_needs_a_matching_model_and_a_way_to_stop() {
         assert!(matches!(try_fit(&other, "n_estimators=4", warm.clone()), Err(Error::Data(_))));
     }
 }
+
+#[test]
+fn a_large_table_goes_on_from_the_search_with_all_rows() {
+    let problem = on_grid(REGRESSION, 250_000);
+    let mut rounds = [Vec::new(), Vec::new()];
+    let mut observer = |progress: &Progress<'_>| {
+        rounds[usize::from(progress.phase == Phase::Fit)].push(progress.rounds);
+        ControlFlow::Continue(())
+    };
+    let settings = params("learning_rate=0.9 max_depth=3");
+    let fitted = fit(&problem, &settings, Start::Fresh, &Cancel::default(), &mut observer).unwrap();
+    let losses = &fitted.history[0].values;
+    let best =
+        (0..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b])).unwrap() as u32 + 1;
+    assert_eq!(rounds[1], (best + 1..=best + best.div_ceil(20)).collect::<Vec<_>>());
+}
+
+#[test]
+fn leaf_smoothing_draws_values_towards_the_parent() {
+    let problem = regression(&[vec![0.0, 0.0, 1.0, 1.0]], &[-3.0, -3.0, 3.0, 3.0]);
+    let settings = "n_estimators=1 learning_rate=1 reg_lambda=0 leaf_smoothing=4";
+    let found = scores(&train(&problem, settings), &problem);
+    assert_near(found.as_slice().unwrap(), &[-1.0, -1.0, 1.0, 1.0]);
+}
+
+#[test]
+fn random_cuts_vary_the_threshold_with_the_seed() {
+    let x: Vec<f64> = (0..100).map(f64::from).collect();
+    let y: Vec<f64> = x.iter().map(|&x| f64::from(x >= 50.0)).collect();
+    let problem = regression(&[x], &y);
+    let left_rows = |cuts: u32| -> Vec<f64> {
+        let settings =
+            |seed| format!("n_estimators=1 max_depth=1 random_cuts={cuts} random_state={seed}");
+        (0..20).map(|seed| train(&problem, &settings(seed)).trees[0].nodes[1].cover).collect()
+    };
+    assert_eq!([left_rows(0), left_rows(100)], [[50.0; 20]; 2]);
+    assert!(left_rows(10).iter().all(|rows| (rows - 50.0).abs() <= 6.0));
+    assert!(left_rows(1).iter().any(|rows| (rows - 50.0).abs() > 25.0));
+}

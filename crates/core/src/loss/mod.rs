@@ -34,7 +34,7 @@ pub enum Loss {
     Cox,
     /// The logistic loss of misordered pairs in a group, each weighted by its effect on NDCG.
     LambdaMart,
-    /// The same with every pair weighted alike.
+    /// The same without regard to NDCG.
     Pairwise,
 }
 

@@ -20,7 +20,7 @@ pub(super) struct Ranking {
     /// For each of the groups' rows in turn: its share of the ideal gain, or else its relevance's
     /// place within its group.
     worth: Vec<f32>,
-    /// By rank, with padding; `None` weights every pair alike.
+    /// By rank, with padding; `None` leaves ranks out of a pair's weight.
     discounts: Option<Vec<f32>>,
 }
 
@@ -129,18 +129,14 @@ fn add_pairs<S: Simd>(simd: S, ranked: &mut Ranked, discounts: Option<&[f32]>) -
         for start in ((first + 1) / LANES * LANES..order.len()).step_by(LANES) {
             let lead = load(worth, start) - worth[first];
             let is_pair = lead.abs().simd_gt(0.0) & (lanes + start as f32).simd_gt(first as f32);
-            let weight = match discounts {
+            let mut weight = match discounts {
                 None => zero + 1.0,
-                Some(discounts) => {
-                    let change = (lead * (load(discounts, start) - discounts[first])).abs();
-                    // Pairs that are nearly tied are the ones that a small step can reorder.
-                    if is_spread {
-                        change / ((load(scores, start) - scores[first]).abs() + 0.01)
-                    } else {
-                        change
-                    }
-                }
+                Some(discounts) => (lead * (load(discounts, start) - discounts[first])).abs(),
             };
+            // Pairs that are nearly tied are the ones that a small step can reorder.
+            if is_spread {
+                weight /= (load(scores, start) - scores[first]).abs() + 0.01;
+            }
             let weight = is_pair.select(weight, zero);
             let other = load(strengths, start);
             let other_wins = other / (other + strengths[first]);

@@ -114,7 +114,7 @@ fn plain_pairs(loss: &Loss, relevance: &[f64], scores: &[f64]) -> Vec<(f64, f64)
         let change =
             (dcg(&swapped, count) - dcg(relevance, count)).abs() / ideal_dcg(relevance, TOP);
         let gap = if scores[0] > scores[count - 1] { scores[a] - scores[b] + 0.01 } else { 1.0 };
-        let weight = if *loss == Loss::LambdaMart { change / gap } else { 1.0 };
+        let weight = if *loss == Loss::LambdaMart { change } else { 1.0 } / gap;
         let sign = (relevance[a] - relevance[b]).signum();
         let pair_loss = |pair: &[f64]| weight * (sign * (pair[1] - pair[0])).exp().ln_1p();
         for (side, row) in [a, b].into_iter().enumerate() {
