@@ -269,3 +269,12 @@ def test_copied_rows_do_not_fool_early_stopping():
     model = sapwood.Regressor(**QUICK).fit(X[copied], y[copied])
     assert model.n_estimators_ < 40
     assert r2_score(y[500:], model.predict(X[500:])) > 0.1
+
+
+def test_whole_number_ids_are_left_out_unless_the_target_drifts_along_them():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=1000), "id": rng.permutation(1000)})
+    y = X.x + rng.normal(size=1000)
+    plain = sapwood.Regressor(**QUICK).fit(X[["x"]], y).predict(X)
+    np.testing.assert_array_equal(sapwood.Regressor(**QUICK).fit(X, y).predict(X), plain)
+    assert sapwood.Regressor(**QUICK).fit(X, y + X.id / 300).feature_importances_[1] > 0.1

@@ -4,7 +4,9 @@ use sapwood_core::{Column, Result, math, threads};
 
 use crate::rows::Rows;
 use crate::tally::{SMOOTHING, Tally};
-use crate::{Calendar, Derivation, Derived, Statistics, Training, pairs, signals, sketch};
+use crate::{
+    Calendar, Derivation, Derived, Statistics, Training, identifiers, pairs, signals, sketch,
+};
 
 /// Trees search the subsets of fewer levels than this well enough.
 const MIN_LEVELS: usize = 13;
@@ -38,12 +40,19 @@ impl Derived {
             _ => 0,
         };
         let large = Vec::from_iter((0..columns.len()).filter(|&it| levels(it) >= MIN_LEVELS));
-        if large.is_empty() {
+        let numbers =
+            (0..columns.len()).filter(|it| allowed.dates.iter().all(|date| date.0 != *it));
+        let order =
+            |it: usize| Some((it, identifiers::order(&columns[it], training.labels.live_rows())?));
+        let distinct: Vec<_> = threads::map(numbers, order).into_iter().flatten().collect();
+        if large.is_empty() && distinct.is_empty() {
             return Ok(derived);
         }
         let outputs = signals::choose(training);
         let rows = Rows::new(training, &outputs);
         let has_every_output = outputs.len() == signals::count(training);
+        let is_noise = |order: &[usize]| has_every_output && !identifiers::has_drift(order, &rows);
+        derived.hidden.extend(distinct.iter().filter(|it| is_noise(&it.1)).map(|it| it.0));
         let verdicts = threads::map(&large, |&source| -> Result<Verdict> {
             training.cancel.check()?;
             let tally = Tally::new(&[&columns[source]], &rows);

@@ -73,7 +73,7 @@ impl Derivation {
 pub struct Derived {
     /// In the order of their features.
     pub derivations: Vec<Derivation>,
-    /// The categories that trees are not grown on.
+    /// The features that trees are not grown on.
     pub hidden: Vec<usize>,
     /// The class or the target of each mean. Two classes count as one target.
     pub outputs: Vec<u32>,
@@ -166,8 +166,10 @@ impl Derived {
         }
         let mut columns = features.columns().to_vec();
         for &feature in &self.hidden {
-            if let Column::Levels { codes, .. } = &mut columns[feature] {
-                codes.fill(MISSING_LEVEL);
+            match &mut columns[feature] {
+                Column::Levels { codes, .. } => codes.fill(MISSING_LEVEL),
+                Column::LevelSets(_) => {}
+                number => *number = floats(vec![f32::NAN; features.rows()]),
             }
         }
         columns.extend(derived);

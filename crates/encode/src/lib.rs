@@ -7,6 +7,7 @@ mod choose;
 mod copies;
 mod derived;
 mod giveaways;
+mod identifiers;
 mod pairs;
 mod rows;
 mod signals;

@@ -83,7 +83,10 @@ impl Signature {
             }
         };
         derived.derivations.iter().all(is_sound)
-            && derived.hidden.iter().all(is_category)
+            && derived
+                .hidden
+                .iter()
+                .all(|&it| it < self.schema.feature_count() - self.schema.sparse_columns)
             && derived.outputs.iter().all(|&output| (output as usize) < outputs)
             && derived.sketch.is_sorted()
             && (self.schema.sparse_columns == 0 || *derived == Derived::default())
