@@ -1,0 +1,1 @@
+//! The model files of XGBoost, LightGBM and CatBoost.

@@ -1,0 +1,1 @@
+//! Keyed ops that run before and after a model.

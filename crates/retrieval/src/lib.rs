@@ -1,0 +1,1 @@
+//! An item tree, its sampler, a learned scorer and beam search.

@@ -1,0 +1,1 @@
+//! Adaptive ensembles: candidates, mixture weights and selection.
