@@ -19,6 +19,7 @@ mod predict;
 mod problem;
 mod protocol;
 mod shard;
+pub mod shared;
 mod split;
 #[cfg(test)]
 mod tests;

@@ -14,6 +14,7 @@ mod signals;
 mod sketch;
 mod statistics;
 mod tally;
+mod unseen;
 
 pub use calendar::{Calendar, Part};
 pub use choose::Allowed;

@@ -17,7 +17,7 @@ pub const SMALL_TABLE_ROWS: usize = 12_000;
 const LARGE_TABLE_ROWS: usize = 250_000;
 
 /// Fills in the parameters that the caller left unset.
-pub(super) fn choose(problem: &Problem<'_>, goal: &Goal, params: &mut Params) {
+pub(crate) fn choose(problem: &Problem<'_>, goal: &Goal, params: &mut Params) {
     let (features, rows) =
         (&problem.training.features, problem.training.labels.live_rows().count());
     let is_large = rows >= LARGE_TABLE_ROWS;

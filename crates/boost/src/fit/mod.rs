@@ -1,6 +1,6 @@
 //! Whole fits: rounds, validation, early stopping and automatic choices.
 
-mod automatic;
+pub(crate) mod automatic;
 mod hold_out;
 mod report;
 mod run;

@@ -29,6 +29,11 @@ impl MemoryShard {
         self.read(&self.held, validation_set, self.plan.loss.link())
     }
 
+    /// The raw scores of the held-out rows, as rows by outputs.
+    pub fn held_out_scores(&self) -> Array2<f64> {
+        self.read(&self.held, None, Link::Identity)
+    }
+
     /// The scores after `link`, as rows by outputs, of those `rows` that are in one data set.
     pub(super) fn read(
         &self,
