@@ -31,6 +31,8 @@ pub enum Purpose {
     LeafSample = 12,
     /// The order of a column that is shuffled to measure its importance.
     Permutation = 32,
+    /// The first weights of a network, the order of its rows, and its silenced units.
+    Network = 48,
 }
 
 /// A position in the space of draws.
