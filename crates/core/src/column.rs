@@ -115,6 +115,7 @@ pub struct SparseRows<'a> {
     offsets: Cow<'a, [usize]>,
     indices: Cow<'a, [u32]>,
     values: SparseValues<'a>,
+    absent: f64,
 }
 
 impl<'a> SparseRows<'a> {
@@ -144,7 +145,13 @@ impl<'a> SparseRows<'a> {
                 )));
             }
         }
-        Ok(Self { columns, offsets, indices, values })
+        Ok(Self { columns, offsets, indices, values, absent: 0.0 })
+    }
+
+    /// What prediction takes an absent entry for: zero, or NaN after
+    /// [`Features::with_absent_missing`].
+    pub fn absent(&self) -> f64 {
+        self.absent
     }
 
     /// The number of rows.
@@ -178,6 +185,7 @@ impl<'a> SparseRows<'a> {
     pub fn view(&self) -> SparseRows<'_> {
         SparseRows {
             columns: self.columns,
+            absent: self.absent,
             offsets: Cow::Borrowed(&self.offsets),
             indices: Cow::Borrowed(&self.indices),
             values: match &self.values {
@@ -230,6 +238,13 @@ impl<'a> Features<'a> {
     /// The sparse features, which are numbered after the columns.
     pub fn sparse(&self) -> Option<&SparseRows<'a>> {
         self.sparse.as_ref()
+    }
+
+    /// The same table for trees that take a sparse matrix's absent entries for missing. It is for
+    /// prediction alone: training always takes them for zero.
+    #[must_use]
+    pub fn with_absent_missing(self) -> Self {
+        Self { sparse: self.sparse.map(|matrix| SparseRows { absent: f64::NAN, ..matrix }), ..self }
     }
 
     /// The same table, borrowed.

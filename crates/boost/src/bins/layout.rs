@@ -2,7 +2,7 @@
 
 use super::feature::{BinnedFeature, Scheme, Storage, Test};
 use super::panel::Group;
-use crate::{Rule, Split};
+use crate::{Missing, Rule, Split};
 
 /// A feature's cells start on a cache line.
 pub(super) const CELL_ALIGNMENT: usize = 4;
@@ -75,6 +75,9 @@ impl Layout {
 
     /// The test that sends bins as `split` sends raw values, if there is one.
     pub fn test(&self, split: &Split) -> Option<Test> {
+        if split.missing != Missing::Null {
+            return None;
+        }
         let level = match &split.rule {
             Rule::Levels(levels) => levels.first().copied(),
             Rule::AtMost(_) => None,

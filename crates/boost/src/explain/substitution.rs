@@ -61,7 +61,7 @@ pub fn feature_column<'a>(features: &'a Features<'_>, feature: usize) -> Column<
     match (features.columns(), features.sparse()) {
         (columns, Some(matrix)) if feature >= columns.len() => {
             let entry = |row| matrix.row(row).find(|entry| entry.0 == feature - columns.len());
-            let value = |row| entry(row).map_or(0.0, |(_, value)| value);
+            let value = |row| entry(row).map_or(matrix.absent(), |(_, value)| value);
             Column::F64(Array1::from_shape_fn(features.rows(), value).into())
         }
         (columns, _) => columns[feature].view(),

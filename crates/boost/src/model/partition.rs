@@ -25,7 +25,8 @@ impl Split {
             }
             (Rule::AtMost(threshold), _) => {
                 let value = float(features, feature, row);
-                let missing = value.is_nan() || zero_is_missing && value == 0.0;
+                let missing =
+                    value.is_nan() || zero_is_missing && value.abs() <= Missing::ZERO_BAND;
                 (!missing).then(|| value <= threshold.floor_f64())
             }
             (Rule::Levels(_), _) => panic!("feature {feature} is not categorical"),
@@ -57,7 +58,8 @@ fn float(features: &Features<'_>, feature: usize, row: usize) -> f64 {
         (Some(Column::F64(values)), _) => values[row],
         (None, Some(sparse)) => {
             let wanted = feature - features.columns().len();
-            sparse.row(row).find(|&(column, _)| column == wanted).map_or(0.0, |(_, value)| value)
+            let entry = sparse.row(row).find(|&(column, _)| column == wanted);
+            entry.map_or(sparse.absent(), |(_, value)| value)
         }
         _ => panic!("feature {feature} is not a number"),
     }

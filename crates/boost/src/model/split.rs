@@ -59,8 +59,13 @@ pub enum Missing {
     /// Nulls, NaN, and levels that training did not see.
     #[default]
     Null,
-    /// Those and zero, which is how some other libraries' trees treat numbers.
+    /// Those and numbers within [`Self::ZERO_BAND`] of zero, as in some of LightGBM's trees.
     NullOrZero,
+}
+
+impl Missing {
+    /// The largest number that LightGBM takes for zero.
+    pub const ZERO_BAND: f64 = 1e-35_f32 as f64;
 }
 
 /// The question that a node asks of a row.

@@ -22,8 +22,8 @@ pub(super) struct Input {
 
 #[derive(Clone, Debug)]
 pub(super) enum Reader {
-    /// One slot a bin. `zero_bin` is set where zero counts as missing.
-    Number { ladder: Box<Ladder>, zero_bin: Option<u32> },
+    /// One slot a bin. `zero_bins` is empty unless zero counts as missing.
+    Number { ladder: Box<Ladder>, zero_bins: Range<u32> },
     /// The bin of each level up to the last that the model uses. Unused levels share bin 1.
     Levels(Vec<u32>),
 }
@@ -34,11 +34,11 @@ impl Input {
     /// The slot of a sparse column's value.
     #[inline]
     pub fn slot_of(&self, value: f64) -> u32 {
-        let Reader::Number { ladder, zero_bin } = &self.reader else {
+        let Reader::Number { ladder, zero_bins } = &self.reader else {
             unreachable!("kinds were checked");
         };
         self.slots.start
-            + Some(ladder.bin_of(value)).filter(|&bin| Some(bin) != *zero_bin).unwrap_or(0)
+            + Some(ladder.bin_of(value)).filter(|bin| !zero_bins.contains(bin)).unwrap_or(0)
     }
 
     /// Calls `visit` with the position and a slot of each of the `buffer.len()` rows from `start`.
@@ -56,10 +56,13 @@ impl Input {
         let slot =
             |bins: &[u32], code: u32| first + bins.get(code as usize).unwrap_or(&UNUSED_LEVEL_BIN);
         match (&self.reader, column) {
-            (Reader::Number { ladder, zero_bin }, _) => {
+            (Reader::Number { ladder, zero_bins }, _) => {
                 ladder.bin_rows(level, column, start, buffer);
-                if let Some(zero_bin) = zero_bin {
-                    buffer.iter_mut().filter(|bin| *bin == zero_bin).for_each(|bin| *bin = 0);
+                if !zero_bins.is_empty() {
+                    buffer
+                        .iter_mut()
+                        .filter(|bin| zero_bins.contains(bin))
+                        .for_each(|bin| *bin = 0);
                 }
                 buffer.iter().enumerate().for_each(|(position, bin)| visit(position, first + bin));
             }
@@ -181,14 +184,16 @@ impl Asker {
 }
 
 fn number_reader(thresholds: &mut Vec<Threshold>, zero_is_missing: bool) -> (Reader, u32) {
+    let band = Missing::ZERO_BAND;
     if zero_is_missing {
-        thresholds.extend([0f64.next_down(), 0.0].map(Threshold::Float));
+        thresholds.extend([(-band).next_down(), band].map(Threshold::Float));
     }
     thresholds.sort_unstable_by(Threshold::compare);
     thresholds.dedup_by(|a, b| a.compare(b).is_eq());
     let ladder = Box::new(Ladder::new(thresholds));
-    let zero_bin = zero_is_missing.then(|| ladder.bin_of(0.0));
-    (Reader::Number { ladder, zero_bin }, thresholds.len() as u32 + 2)
+    let zero_bins =
+        if zero_is_missing { ladder.bin_of(-band)..ladder.bin_of(band) + 1 } else { 0..0 };
+    (Reader::Number { ladder, zero_bins }, thresholds.len() as u32 + 2)
 }
 
 fn level_reader(levels: &[u32]) -> (Reader, u32) {

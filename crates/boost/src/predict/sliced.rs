@@ -68,7 +68,8 @@ impl<'a> Slicer<'a> {
         let mut buffer = [0; BLOCK_ROWS];
         for input in &inputs.inputs {
             if let Some(column) = columns.get(input.source) {
-                if let Reader::Number { ladder, zero_bin: None } = &input.reader
+                if let Reader::Number { ladder, zero_bins } = &input.reader
+                    && zero_bins.is_empty()
                     && ladder.try_masks(simd, column, rows.clone(), &mut masks[slots(&input.slots)])
                 {
                     continue;
@@ -81,8 +82,9 @@ impl<'a> Slicer<'a> {
             } else {
                 let mut absent = u64x8::splat(simd, u64::MAX);
                 masks[slots(&input.slots)].iter().for_each(|mask| absent &= !vector(mask));
-                let zeros = &mut masks[input.slot_of(0.0) as usize];
-                (vector(zeros) | absent).store_array(zeros);
+                let value = features.sparse().map_or(0.0, |matrix| matrix.absent());
+                let mask = &mut masks[input.slot_of(value) as usize];
+                (vector(mask) | absent).store_array(mask);
             }
             if let Reader::Number { .. } = input.reader {
                 let mut so_far = u64x8::splat(simd, 0);

@@ -2,8 +2,8 @@
 
 use std::hint::select_unpredictable;
 
-use sapwood_core::Features;
 use sapwood_core::simd::Level;
+use sapwood_core::{Features, SparseRows};
 use smallvec::SmallVec;
 
 use super::inputs::Reader;
@@ -22,12 +22,13 @@ pub(super) struct Walker<'a, 'f> {
 impl<'a, 'f> Walker<'a, 'f> {
     pub fn new(level: Level, program: &'a Program, features: &'a Features<'f>, row: usize) -> Self {
         let inputs = &program.inputs;
+        let absent = features.sparse().map_or(0.0, SparseRows::absent);
         let mut slots: SmallVec<_> = smallvec::smallvec![0; inputs.inputs.len()];
         for (input, slot) in inputs.inputs.iter().zip(&mut slots) {
             match (&input.reader, features.columns().get(input.source)) {
                 (Reader::Levels(_), _) => {}
                 (_, Some(column)) => input.visit(level, column, row, &mut [0], |_, it| *slot = it),
-                (_, None) => *slot = input.slot_of(0.0),
+                (_, None) => *slot = input.slot_of(absent),
             }
         }
         for (column, value) in features.sparse().iter().flat_map(|matrix| matrix.row(row)) {
