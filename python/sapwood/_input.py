@@ -253,7 +253,10 @@ def _pandas_column(array: Any) -> object:
 def _categorical(codes: NDArray[Any], categories: Any) -> object:
     if len(codes) < len(categories) and not _is(categories, "pandas.arrays", "ArrowExtensionArray"):
         # One row should not pay for converting thousands of objects.
-        categories, codes = categories[codes], np.where(codes < 0, -1, np.arange(len(codes)))
+        # The codes stay as they are, since some imported models read nothing else.
+        rows = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
+        rows[codes[codes >= 0]] = np.flatnonzero(codes >= 0)
+        return "coded", codes.astype(np.int32), ("coded", rows, _pandas_column(categories[codes]))
     return "coded", codes.astype(np.int32), _pandas_column(categories)
 
 

@@ -10,7 +10,7 @@ use hashbrown::hash_table::Entry;
 use sapwood_core::MISSING_LEVEL;
 
 use crate::raw::Value;
-use crate::{Error, Result, Scalar, text};
+use crate::{Error, Lookup, Result, Scalar, text};
 
 /// One value of a category, or one class, in the type that it first came in.
 #[derive(Clone, Debug, PartialEq)]
@@ -134,6 +134,7 @@ pub struct Levels {
     by_exact_key: HashTable<u32>,
     /// The levels whose loose key differs from their exact one.
     by_loose_key: HashTable<u32>,
+    lookup: Lookup,
 }
 
 impl Levels {
@@ -156,7 +157,18 @@ impl Levels {
                 by_loose_key.insert_unique(hash(&code), code, hash);
             }
         }
-        Ok(Self { levels, hasher, by_exact_key, by_loose_key })
+        Ok(Self { levels, hasher, by_exact_key, by_loose_key, lookup: Lookup::Value })
+    }
+
+    /// The same levels, which the values of a category's column find in this way.
+    #[must_use]
+    pub fn with_lookup(self, lookup: Lookup) -> Self {
+        Self { lookup, ..self }
+    }
+
+    /// How the values of a category's column find their levels.
+    pub fn lookup(&self) -> Lookup {
+        self.lookup
     }
 
     /// The position of the level that has this value.
@@ -210,7 +222,7 @@ impl Deref for Levels {
 
 impl PartialEq for Levels {
     fn eq(&self, other: &Self) -> bool {
-        self.levels == other.levels
+        self.levels == other.levels && self.lookup == other.lookup
     }
 }
 

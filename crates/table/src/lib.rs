@@ -17,6 +17,7 @@
 
 mod error;
 mod levels;
+mod lookup;
 mod origin;
 mod raw;
 mod read;
@@ -32,6 +33,7 @@ pub use arrow_array;
 pub use arrow_schema;
 pub use error::{Error, Result};
 pub use levels::{Level, Levels};
+pub use lookup::Lookup;
 pub use raw::{Cells, RawColumn, Scalar, TimeUnit};
 pub use read::{Format, ReadOptions};
 pub use schema::{Field, Kind, Roles, Schema};

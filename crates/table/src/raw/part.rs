@@ -31,6 +31,10 @@ impl<'a> Part<'a> {
         }
         let entry: Getter<'a> = match dictionary.as_slice() {
             [Self { codes: None, .. }] => dictionary.remove(0).entry,
+            [_] => {
+                let part = dictionary.remove(0);
+                Box::new(move |entry| part.get(entry))
+            }
             _ => {
                 let values: Vec<_> = dictionary.iter().flat_map(Self::values).collect();
                 Box::new(move |entry| values[entry])

@@ -138,7 +138,7 @@ pub(crate) fn codes(raw: &RawColumn<'_>, levels: &Levels) -> Result<Vec<u32>, Fa
 
 /// Refuses a list.
 #[inline]
-pub(super) fn single(value: Value<'_>) -> Result<Value<'_>, String> {
+pub(crate) fn single(value: Value<'_>) -> Result<Value<'_>, String> {
     match value {
         Value::List => Err("has a list where a single value belongs".into()),
         _ => Ok(value),

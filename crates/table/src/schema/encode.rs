@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use sapwood_core::{Features, SparseRows, SparseValues, threads};
 
 use super::{Kind, Schema, convert};
-use crate::{Result, Table, TableColumn};
+use crate::{Result, Table, TableColumn, lookup};
 
 /// Whether converting the table takes longer than waking threads does.
 pub(super) fn worth_sharing(table: &Table<'_>) -> bool {
@@ -22,7 +22,9 @@ impl Schema {
             self.fields.iter().map(|field| &field.kind).chain(std::iter::repeat(&Kind::Number));
         let converted =
             threads::map_if(worth_sharing(table), columns.iter().zip(kinds), |(column, kind)| {
-                convert::features(column.raw(), kind).map_err(|fault| column.blame(fault))
+                (lookup::read(column, kind)
+                    .unwrap_or_else(|| convert::features(column.raw(), kind)))
+                .map_err(|fault| column.blame(fault))
             });
         let mut features = Vec::with_capacity(columns.len());
         for converted in converted {
