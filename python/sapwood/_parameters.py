@@ -102,6 +102,8 @@ class Parameters(_ParameterProtocol):
     average_last_share: float | None = None
     time_budget: float | None = None
     checkpoint: str | os.PathLike[str] | None = None
+    memory_limit: str | int | None = None
+    scratch: str | os.PathLike[str] | None = None
     n_jobs: int | None = None
     random_state: int | None = None
     warm_start: bool = False

@@ -32,7 +32,7 @@ pub use grower::{Stats, Stepped};
 pub use model::{Branch, Ensemble, Missing, Node, Rule, Split, Threshold, Tree};
 pub use params::{
     ClassWeights, ColumnRef, Declaration, Directions, GrowPolicy, Kind, Multiclass, Objective,
-    Params, Pruning, Quantiles, Value,
+    Params, Pruning, Quantiles, Size, Value,
 };
 pub use predict::{Output, Predictor};
 pub use problem::{Data, Problem};

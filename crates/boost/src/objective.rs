@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use sapwood_core::loss::{Loss, survival};
 use sapwood_core::math::{exp, ln, power_of_two_below};
-use sapwood_core::{Error, ExactSum, LabelRole, Labels, Link, Result, Task};
+use sapwood_core::{Error, LabelRole, Labels, Link, Result, Task};
 
 use crate::problem::in_set;
 use crate::{Objective, Params, Problem, Quantiles};
 
+/// The rows that the targets' typical deviation is read off.
+const SAMPLE_ROWS: usize = 8192;
 /// Gains are squares of the target's unit, and must stay ordinary floats.
 const TARGET_RANGE: Range<f64> = 1e-100..1e100;
 
@@ -89,6 +91,7 @@ impl Goal {
                 params.huber_delta.or_else(|| deviations.reduce(f64::max).or(Some(1.0)));
         }
         let loss = params.loss(problem.task)?;
+        check_site(problem, &loss)?;
         let outputs = match (&loss, problem.task, labels.targets.len()) {
             (_, Task::Classification { classes: classes @ 3.. }, _) => classes,
             (Loss::Quantile(levels), _, 1) => levels.len(),
@@ -131,6 +134,25 @@ impl Goal {
     }
 }
 
+/// Refuses what needs all rows in the memory of one process.
+fn check_site(problem: &Problem<'_>, loss: &Loss) -> Result<()> {
+    let (site, is_sparse) = (&problem.training.labels.site, problem.training.features.sparse());
+    let is_limited = site.memory().is_some();
+    let refused = [
+        ("the Cox loss", *loss == Loss::Cox),
+        ("a custom loss", problem.custom_loss.is_some()),
+        ("sparse input", is_sparse.is_some()),
+    ];
+    match refused.into_iter().find(|&(_, is_used)| is_used) {
+        Some((what, _)) if is_limited || site.is_shared() => {
+            let place = if is_limited { "with `memory_limit`" } else { "on a cluster" };
+            let reason = "it needs all rows in the memory of one process";
+            Err(Error::Data(format!("{what} cannot be used {place}: {reason}")))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check_labels(loss: &Loss, outputs: usize, labels: &Labels<'_>) -> Result<()> {
     if labels.offsets.len() > 1 && labels.offsets.len() != outputs {
         let columns = labels.offsets.len();
@@ -155,14 +177,14 @@ fn check_labels(loss: &Loss, outputs: usize, labels: &Labels<'_>) -> Result<()> 
     labels.check_targets(labels.rows(), |target| loss.refuses(target))
 }
 
-/// The median distance from their median of those targets that have one, over a few thousand.
+/// The median distance from their median of those targets that have one, over a sample.
 fn typical_deviation(labels: &Labels<'_>, targets: &[f64]) -> Option<f64> {
     let median = |values: &mut [f64]| {
         (!values.is_empty())
             .then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)
     };
-    let stride = (labels.live_rows().count() / 4096) | 1;
-    let mut values: Vec<f64> = labels.live_rows().step_by(stride).map(|row| targets[row]).collect();
+    let sample = labels.sample(SAMPLE_ROWS).into_iter().map(|row| targets[row]);
+    let mut values = labels.site.gather(sample.collect());
     let centre = median(&mut values)?;
     values.iter_mut().for_each(|value| *value = (*value - centre).abs());
     values.retain(|&distance| distance > 0.0);
@@ -173,7 +195,7 @@ fn typical_deviation(labels: &Labels<'_>, targets: &[f64]) -> Option<f64> {
 fn positive_mean(labels: &Labels<'_>) -> Result<f64> {
     let values =
         labels.targets.iter().flat_map(|targets| labels.live_rows().map(|row| targets[row]));
-    match values.clone().sum::<ExactSum>().value() / values.count() as f64 {
+    match labels.site.sum(values) / (labels.live_count() * labels.targets.len()) as f64 {
         mean if (1e-24..1e24).contains(&mean) => Ok(mean),
         mean => Err(Error::Data(format!(
             "the target's mean is {mean:e}, but this loss needs 1e-24 to 1e24"
@@ -185,9 +207,8 @@ fn positive_mean(labels: &Labels<'_>) -> Result<f64> {
 fn target_range(labels: &Labels<'_>) -> Result<f64> {
     let range = |targets: &[f64]| {
         let values = labels.live_rows().map(|row| targets[row]);
-        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), target| {
-            (if target < low { target } else { low }, if target > high { target } else { high })
-        });
+        let high = labels.site.largest(values.clone(), f64::MIN);
+        let low = -labels.site.largest(values.map(|target| -target), f64::MIN);
         if high > low { high - low } else { high.abs() }
     };
     match labels.targets.iter().map(|targets| range(targets)).fold(0.0, f64::max) {

@@ -71,7 +71,7 @@ impl<'a> Problem<'a> {
             (kinds, data.features.count(), data.labels.targets.len())
         };
         self.sets().try_for_each(|(set, data)| {
-            let checked = if data.features.rows() > MAX_ROWS {
+            let checked = if data.labels.site.total(data.features.rows()) > MAX_ROWS {
                 Err(Error::Data(format!("the data has more than {MAX_ROWS} rows")))
             } else if shape(data) != shape(&self.training) {
                 Err(Error::Data(

@@ -21,7 +21,7 @@ impl Trainer {
     /// Bins the data, which need not outlive the trainer.
     pub fn new(problem: &Problem<'_>, params: &Params) -> Result<Self> {
         let (plan, cancel) = (Arc::new(Plan::new(problem, params, |_, _| ())?), Cancel::default());
-        let dataset = Dataset::new(problem, &plan.params, &cancel)?;
+        let dataset = Dataset::new(problem, &plan.params, plan.trees(), &cancel)?;
         Ok(Self {
             grower: Grower::new(&plan, &dataset.binned.layout, problem.training.features.count()),
             shard: MemoryShard::new(&plan, &dataset, &[], &cancel),

@@ -89,6 +89,7 @@ fn flag(declared: &Declaration) -> Arg {
         Kind::Integer => flag.value_name("N").allow_negative_numbers(true),
         Kind::Float => flag.value_name("X").allow_negative_numbers(true),
         Kind::Text => flag.value_name("TEXT"),
+        Kind::Size => flag.value_name("SIZE"),
         Kind::Words => repeatable(flag, "NAMES"),
         Kind::Quantiles => flag.value_name("LEVELS").allow_negative_numbers(true),
         Kind::Directions => repeatable(flag, "COLUMN=SIGN").allow_hyphen_values(true),

@@ -49,17 +49,26 @@ impl Column<'_> {
         }
     }
 
+    /// Some of its rows.
+    pub fn slice(&self, rows: Range<usize>) -> Column<'_> {
+        match self {
+            Self::F32(values) => Column::F32(values.slice(s![rows]).into()),
+            Self::F64(values) => Column::F64(values.slice(s![rows]).into()),
+            Self::I64(values) => Column::I64(values.slice(s![rows]).into()),
+            Self::Levels { codes, levels } => {
+                Column::Levels { codes: codes.slice(s![rows]).into(), levels: *levels }
+            }
+            Self::LevelSets(sets) if rows.len() == self.rows() => Column::LevelSets(sets.clone()),
+            Self::LevelSets(sets) => {
+                let rows = rows.map(|row| sets.row(row).iter().copied());
+                Column::LevelSets(LevelSets::new(rows, sets.levels))
+            }
+        }
+    }
+
     /// The same column, borrowed.
     pub fn view(&self) -> Column<'_> {
-        match self {
-            Self::F32(values) => Column::F32(values.slice(s![..]).into()),
-            Self::F64(values) => Column::F64(values.slice(s![..]).into()),
-            Self::I64(values) => Column::I64(values.slice(s![..]).into()),
-            Self::Levels { codes, levels } => {
-                Column::Levels { codes: codes.slice(s![..]).into(), levels: *levels }
-            }
-            Self::LevelSets(sets) => Column::LevelSets(sets.clone()),
-        }
+        self.slice(0..self.rows())
     }
 }
 
@@ -181,6 +190,22 @@ impl<'a> SparseRows<'a> {
         })
     }
 
+    /// Some of its rows.
+    pub fn slice(&self, rows: Range<usize>) -> SparseRows<'_> {
+        let entries = self.offsets[rows.start]..self.offsets[rows.end];
+        let offsets = self.offsets[rows.start..=rows.end].iter();
+        SparseRows {
+            columns: self.columns,
+            absent: self.absent,
+            offsets: offsets.map(|offset| offset - entries.start).collect(),
+            indices: self.indices[entries.clone()].into(),
+            values: match &self.values {
+                SparseValues::F32(values) => SparseValues::F32(values[entries].into()),
+                SparseValues::F64(values) => SparseValues::F64(values[entries].into()),
+            },
+        }
+    }
+
     /// The same matrix, borrowed.
     pub fn view(&self) -> SparseRows<'_> {
         SparseRows {
@@ -245,6 +270,20 @@ impl<'a> Features<'a> {
     #[must_use]
     pub fn with_absent_missing(self) -> Self {
         Self { sparse: self.sparse.map(|matrix| SparseRows { absent: f64::NAN, ..matrix }), ..self }
+    }
+
+    /// Its columns and its sparse matrix.
+    pub fn into_parts(self) -> (Vec<Column<'a>>, Option<SparseRows<'a>>) {
+        (self.columns, self.sparse)
+    }
+
+    /// Some of its rows.
+    pub fn slice(&self, rows: Range<usize>) -> Features<'_> {
+        Features {
+            rows: rows.len(),
+            columns: self.columns.iter().map(|column| column.slice(rows.clone())).collect(),
+            sparse: self.sparse.as_ref().map(|matrix| matrix.slice(rows)),
+        }
     }
 
     /// The same table, borrowed.

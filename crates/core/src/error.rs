@@ -43,6 +43,12 @@ pub enum Error {
     /// A loss or a metric of the caller's own failed.
     #[error("{0}")]
     Custom(String),
+    /// Another process that holds rows of the fit was lost, or did not answer in time.
+    #[error("{0}")]
+    Peer(String),
+    /// The scratch folder cannot take what does not fit in memory.
+    #[error("{0}")]
+    Scratch(String),
     /// The work was cancelled before it had anything to give.
     #[error("interrupted")]
     Cancelled,

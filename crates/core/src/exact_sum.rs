@@ -1,20 +1,24 @@
 use std::iter::Sum;
 use std::ops::AddAssign;
 
+use bytemuck::{Pod, Zeroable};
+
 /// A sum of floats that is the same in any order, so that partial sums from threads, blocks or
 /// workers merge without changing a bit.
 ///
 /// Each term is added, as an integer, to the bucket that covers its exponent. A bucket has room
 /// for 2^42 terms.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
 pub struct ExactSum {
     buckets: [i128; 64],
     not_finite: f64,
+    padding: u64,
 }
 
 impl Default for ExactSum {
     fn default() -> Self {
-        Self { buckets: [0; 64], not_finite: 0.0 }
+        Self::zeroed()
     }
 }
 

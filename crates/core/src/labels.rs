@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 
+use crate::site::{Gathering, Site};
 use crate::{Error, LabelRole, Result};
 
 /// What is predicted.
@@ -33,6 +34,8 @@ pub struct Labels<'a> {
     pub groups: Option<Cow<'a, [u32]>>,
     /// When each row happened, in any unit. The latest rows are then the ones held out.
     pub times: Option<Cow<'a, [f64]>>,
+    /// Where these rows stand in the whole table, and what holds them.
+    pub site: Site,
 }
 
 impl<'a> Labels<'a> {
@@ -49,22 +52,41 @@ impl<'a> Labels<'a> {
             offsets: self.offsets.iter().map(|column| Cow::Borrowed(&**column)).collect(),
             groups: self.groups.as_deref().map(Cow::Borrowed),
             times: self.times.as_deref().map(Cow::Borrowed),
+            site: self.site.clone(),
         }
     }
 
-    /// A copy of the rows that `keep` allows.
+    /// A copy of the rows that `keep` allows, as a table of their own.
     pub fn select(&self, keep: impl Fn(usize) -> bool) -> Labels<'static> {
         let rows: Vec<usize> = (0..self.rows()).filter(|&row| keep(row)).collect();
-        let select = |column: &Cow<'_, [f64]>| rows.iter().map(|&row| column[row]).collect();
+        self.copied(|column| pick(column, &rows), |groups| pick(groups, &rows))
+    }
+
+    /// The same of every peer's rows, in the whole table's order, with what it takes to bring
+    /// their predictions into that order.
+    pub fn gather(&self, keep: impl Fn(usize) -> bool) -> (Labels<'static>, Gathering) {
+        let rows: Vec<usize> = (0..self.rows()).filter(|&row| keep(row)).collect();
+        let gathering = Gathering::new(&self.site, &rows);
+        let labels = self.copied(
+            |column| gathering.of(pick(column, &rows), 1),
+            |groups| gathering.of(pick(groups, &rows), 1),
+        );
+        (labels, gathering)
+    }
+
+    fn copied(
+        &self,
+        numbers: impl Fn(&[f64]) -> Vec<f64>,
+        codes: impl Fn(&[u32]) -> Vec<u32>,
+    ) -> Labels<'static> {
+        let copy = |column: &Cow<'_, [f64]>| numbers(column).into();
         Labels {
-            targets: self.targets.iter().map(select).collect(),
-            weights: self.weights.as_ref().map(select),
-            offsets: self.offsets.iter().map(select).collect(),
-            groups: self
-                .groups
-                .as_ref()
-                .map(|groups| rows.iter().map(|&row| groups[row]).collect()),
-            times: self.times.as_ref().map(select),
+            targets: self.targets.iter().map(copy).collect(),
+            weights: self.weights.as_ref().map(copy),
+            offsets: self.offsets.iter().map(copy).collect(),
+            groups: self.groups.as_ref().map(|groups| codes(groups).into()),
+            times: self.times.as_ref().map(copy),
+            site: Site::default(),
         }
     }
 
@@ -78,17 +100,38 @@ impl<'a> Labels<'a> {
         (0..self.rows()).filter(|&row| self.weight(row) > 0.0)
     }
 
+    /// Their number in the whole table.
+    pub fn live_count(&self) -> usize {
+        let here = if self.weights.is_some() { self.live_rows().count() } else { self.rows() };
+        self.site.total(here)
+    }
+
+    /// This site's part of about `most` rows of positive weight; all of them if there are no more.
+    pub fn sample(&self, most: usize) -> Vec<usize> {
+        let share = most as f64 / self.live_count() as f64;
+        self.live_rows().filter(|&row| self.site.is_sampled(row, share)).collect()
+    }
+
     /// The weight of one row.
     #[inline]
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    /// Checks the lengths, the weights, and the targets of the rows that have weight.
+    /// [`Self::validate_rows`], and that the whole table has a row of positive weight.
     pub fn validate(&self, rows: usize, task: Task) -> Result<()> {
-        if rows == 0 {
+        if !self.site.any(rows > 0) {
             return Err(Error::Data("the data has no rows".into()));
         }
+        self.validate_rows(rows, task)?;
+        if !self.site.any(self.live_rows().next().is_some()) {
+            return Err(Error::Data("every weight is zero".into()));
+        }
+        Ok(())
+    }
+
+    /// Checks the lengths, the weights, and the targets of the rows that have weight.
+    pub fn validate_rows(&self, rows: usize, task: Task) -> Result<()> {
         let single = matches!(task, Task::Classification { .. } | Task::Ranking);
         if self.targets.is_empty() || (single && self.targets.len() > 1) {
             let found = self.targets.len();
@@ -98,9 +141,6 @@ impl<'a> Labels<'a> {
             check(LabelRole::Weight, weights, rows, |_, weight| {
                 finite(weight).or((weight < 0.0).then_some("must not be negative"))
             })?;
-            if weights.iter().all(|&weight| weight == 0.0) {
-                return Err(Error::Data("every weight is zero".into()));
-            }
         }
         let columns = (0..).map(LabelRole::Offset).zip(&self.offsets);
         for (role, column) in columns.chain(self.times.iter().map(|times| (LabelRole::Time, times)))
@@ -141,6 +181,10 @@ impl<'a> Labels<'a> {
             })
         })
     }
+}
+
+fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
 }
 
 fn finite(value: f64) -> Option<&'static str> {

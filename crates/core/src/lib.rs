@@ -1,5 +1,5 @@
-//! What every Sapwood learner shares: column views, labels, losses, metrics, threads and keyed
-//! randomness. Nothing here knows of files, Arrow or Python.
+//! What every Sapwood learner shares: column views, labels, losses, metrics, threads, keyed
+//! randomness and the site of rows. Nothing here knows of file formats, Arrow, sockets or Python.
 
 mod calibration;
 mod cancel;
@@ -14,6 +14,7 @@ pub mod math;
 pub mod metric;
 pub mod random;
 pub mod simd;
+pub mod site;
 pub mod threads;
 pub mod tile;
 

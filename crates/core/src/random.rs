@@ -29,6 +29,8 @@ pub enum Purpose {
     Fold = 11,
     /// The rows that a leaf's quantile is read off.
     LeafSample = 12,
+    /// The rows whose labels stand for those of a large table.
+    LabelSample = 13,
     /// The order of a column that is shuffled to measure its importance.
     Permutation = 32,
     /// The first weights of a network, the order of its rows, and its silenced units.

@@ -65,24 +65,25 @@ impl Calendar {
     ) -> Vec<Self> {
         let Column::I64(ticks) = column else { return Vec::new() };
         let present = labels.live_rows().map(|row| ticks[row]).filter(|&it| it != MISSING_INTEGER);
-        let Some((first, last)) = present.clone().min().zip(present.clone().max()) else {
+        let ends = present.clone().min().into_iter().chain(present.clone().max());
+        let ends = labels.site.gather(ends.collect());
+        let Some((&first, &last)) = ends.iter().min().zip(ends.iter().max()) else {
             return Vec::new();
         };
+        let varies = |it: &Self| present.clone().any(|ticks| it.value(ticks) != it.value(first));
         let days = last.saturating_sub(first) / ticks_per_day;
         let recurring = Part::ALL.into_iter().filter(|part| days >= part.cycle_days());
         recurring
             .map(|part| Self { source, ticks_per_day, part })
-            .filter(|it| present.clone().any(|ticks| it.value(ticks) != it.value(first)))
+            .filter(|it| labels.site.any(varies(it)))
             .collect()
     }
 
-    pub(crate) fn column(&self, source: &Column<'_>) -> Vec<f32> {
-        match source {
-            Column::I64(ticks) => {
-                ticks.iter().map(|&ticks| self.value(ticks).unwrap_or(f32::NAN)).collect()
-            }
-            other => vec![f32::NAN; other.rows()],
-        }
+    pub(crate) fn column(&self, source: &Column<'_>) -> impl Iterator<Item = f32> {
+        (0..source.rows()).map(move |row| match source {
+            Column::I64(ticks) => self.value(ticks[row]).unwrap_or(f32::NAN),
+            _ => f32::NAN,
+        })
     }
 
     fn value(&self, ticks: i64) -> Option<f32> {

@@ -1,6 +1,6 @@
 //! Which features to derive.
 
-use sapwood_core::{Column, Result, math, threads};
+use sapwood_core::{Column, Result, math};
 
 use crate::rows::Rows;
 use crate::tally::{SMOOTHING, Tally};
@@ -42,18 +42,22 @@ impl Derived {
         let large = Vec::from_iter((0..columns.len()).filter(|&it| levels(it) >= MIN_LEVELS));
         let numbers =
             (0..columns.len()).filter(|it| allowed.dates.iter().all(|date| date.0 != *it));
-        let order =
-            |it: usize| Some((it, identifiers::order(&columns[it], training.labels.live_rows())?));
-        let distinct: Vec<_> = threads::map(numbers, order).into_iter().flatten().collect();
+        let (site, sample) =
+            (&training.labels.site, training.labels.sample(identifiers::SAMPLE_ROWS));
+        let order = |it: usize| Some((it, identifiers::order(&columns[it], &sample, site)?));
+        let distinct: Vec<_> = site.map(numbers, order).into_iter().flatten().collect();
         if large.is_empty() && distinct.is_empty() {
             return Ok(derived);
         }
         let outputs = signals::choose(training);
         let rows = Rows::new(training, &outputs);
         let has_every_output = outputs.len() == signals::count(training);
-        let is_noise = |order: &[usize]| has_every_output && !identifiers::has_drift(order, &rows);
-        derived.hidden.extend(distinct.iter().filter(|it| is_noise(&it.1)).map(|it| it.0));
-        let verdicts = threads::map(&large, |&source| -> Result<Verdict> {
+        if has_every_output && !distinct.is_empty() {
+            let sample = rows.sample(identifiers::SAMPLE_ROWS);
+            let noise = distinct.iter().filter(|it| !identifiers::has_drift(&it.1, &sample));
+            derived.hidden.extend(noise.map(|it| it.0));
+        }
+        let verdicts = site.map(&large, |&source| -> Result<Verdict> {
             training.cancel.check()?;
             let tally = Tally::new(&[&columns[source]], &rows);
             Ok(judge(source, &tally, &rows, has_every_output, allowed.keeps_categories))
@@ -91,10 +95,10 @@ fn judge(
     let shares = tally.trial().into_iter().enumerate().map(|(at, it)| rows.explained(at, &it));
     let share = shares.fold(0.0, f64::max);
     let thin: usize = tally.counts().filter(|&it| it < THIN_ROWS).map(|it| it as usize).sum();
-    let is_filled = thin * 50 <= rows.len();
+    let is_filled = thin * 50 <= rows.count();
     let has_means = share * rows.evidence() > MIN_EVIDENCE;
     // Levels that are alike on average may still differ in how other features act.
-    let is_roomy = levels <= 256 && rows.len() >= 50 * levels;
+    let is_roomy = levels <= 256 && rows.count() >= 50 * levels;
     let needs_levels = is_filled && (share >= STRONG || !has_every_output);
     let is_left_alone = if has_means { needs_levels && !keeps } else { is_roomy };
     if is_left_alone {
@@ -113,8 +117,8 @@ fn judge(
 /// Whether rows of common levels differ from those of rare ones.
 fn count_matters(tally: &Tally<'_>, rows: &Rows) -> bool {
     let logarithm = |count: f32| math::ln(f64::from(count) + 1.0) as f32;
-    let mut sizes: Vec<f32> = tally.other_rows().into_iter().map(logarithm).collect();
-    let centre = rows.product(&sizes, &vec![1.0; sizes.len()]) as f32;
+    let mut sizes = rows.collect(tally.other_rows().map(logarithm));
+    let centre = rows.mean(sizes.iter().copied()) as f32;
     sizes.iter_mut().for_each(|size| *size -= centre);
     let variance = rows.product(&sizes, &sizes);
     (0..rows.signals.len()).any(|output| {

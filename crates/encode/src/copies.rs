@@ -1,9 +1,12 @@
 //! Finds rows that were entered more than once, as oversampling and joins leave them.
 
 use sapwood_core::random::{Key, Purpose};
+use sapwood_core::site::Store;
 use sapwood_core::{Column, Features, Labels, threads};
 
 const CHUNK_ROWS: usize = 1024;
+/// About this many rows are compared. They are picked by their hashes, so copies come together.
+const SAMPLE_ROWS: usize = 1 << 18;
 /// Fewer copies than this share of the rows mislead too little to matter.
 const LEAST_SHARE: f64 = 0.1;
 /// Rows that are alike by chance often differ in their targets. Of copies, this share agrees.
@@ -14,26 +17,31 @@ const LEAST_DISTINCT: usize = 200;
 /// A group for each row, shared by the rows with equal features, if the table has many copies.
 ///
 /// A held-out copy of a training row would reward memorising it, so copies must stay together.
-pub fn groups_of_copies(features: &Features<'_>, labels: &Labels<'_>) -> Option<Vec<u32>> {
-    let key = Key::new(0, Purpose::HoldOut);
-    let mut hashes = vec![key; features.rows()];
-    threads::map(hashes.chunks_mut(CHUNK_ROWS).enumerate(), |(chunk, hashes)| {
-        hash_rows(features, chunk * CHUNK_ROWS, hashes);
+pub fn groups_of_copies(features: &Features<'_>, labels: &Labels<'_>) -> Option<Store<u32>> {
+    let (key, site) = (Key::new(0, Purpose::HoldOut), &labels.site);
+    let share = (SAMPLE_ROWS as f64 / labels.live_count() as f64).min(1.0);
+    let mut groups: Store<u32> = site.zeroed(features.rows());
+    let samples = threads::map(groups.chunks_mut(CHUNK_ROWS).enumerate(), |(chunk, groups)| {
+        let (first, mut hashes) = (chunk * CHUNK_ROWS, vec![key; groups.len()]);
+        hash_rows(features, first, &mut hashes);
+        groups.iter_mut().zip(&hashes).for_each(|(group, hash)| *group = hash.bits(0) as u32);
+        let with_targets = |(row, hash): (usize, Key)| {
+            let whole = labels.targets.iter().fold(hash, |hash, it| hash.with(it[row].to_bits()));
+            [hash.bits(0), whole.bits(0)]
+        };
+        let is_sampled =
+            |&(row, hash): &(_, Key)| labels.weight(row) > 0.0 && hash.uniform(1) < share;
+        Vec::from_iter((first..).zip(hashes).filter(is_sampled).map(with_targets))
     });
-    let with_targets = |row: usize| {
-        labels.targets.iter().fold(hashes[row], |hash, it| hash.with(it[row].to_bits()))
-    };
-    let mut rows: Vec<(u64, u64)> =
-        labels.live_rows().map(|row| (hashes[row].bits(0), with_targets(row).bits(0))).collect();
+    let mut rows = site.gather(samples.concat());
     rows.sort_unstable();
-    let live = rows.len();
+    let sampled = rows.len();
     rows.dedup();
-    let copies = (live - rows.len()) as f64;
-    rows.dedup_by_key(|row| row.0);
-    let alike = (live - rows.len()) as f64;
-    let matters = copies >= LEAST_SHARE * live as f64 && copies >= LEAST_AGREEMENT * alike;
-    let group = |hash: &Key| rows.partition_point(|row| row.0 < hash.bits(0)) as u32;
-    (matters && rows.len() >= LEAST_DISTINCT).then(|| hashes.iter().map(group).collect())
+    let copies = (sampled - rows.len()) as f64;
+    rows.dedup_by_key(|[of_features, _]| *of_features);
+    let alike = (sampled - rows.len()) as f64;
+    let matters = copies >= LEAST_SHARE * sampled as f64 && copies >= LEAST_AGREEMENT * alike;
+    (matters && sampled > 0 && rows.len() as f64 >= LEAST_DISTINCT as f64 * share).then_some(groups)
 }
 
 /// Numbers hash by value, so that a column's type changes nothing.

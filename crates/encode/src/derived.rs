@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use ndarray::Array1;
+use ndarray::{Array1, ArrayView1, ShapeBuilder};
 use sapwood_core::loss::Loss;
-use sapwood_core::{Cancel, Column, Features, Labels, MISSING_LEVEL, Result, Task, threads};
+use sapwood_core::site::{Shelf, Store};
+use sapwood_core::{
+    Cancel, Column, Features, Labels, MISSING_LEVEL, Result, Task, Values, threads,
+};
 
 use crate::rows::Rows;
 use crate::tally::Tally;
@@ -62,7 +65,7 @@ impl Derivation {
         let both = [source(sources[0]), source(sources[sources.len() - 1])];
         let mut emit = |values| into.push(floats(values));
         match self {
-            Self::Calendar(calendar) => emit(calendar.column(both[0])),
+            Self::Calendar(calendar) => emit(calendar.column(both[0]).collect()),
             Self::Statistics(statistics) => statistics.look_up(&both[..sources.len()], emit),
         }
     }
@@ -127,27 +130,36 @@ impl Derived {
 
     /// The derived features of rows that are trained on. If the statistics have seen any of them,
     /// each row's means come from the rows in other folds.
-    pub fn training_columns(&self, training: &Training<'_>) -> Result<Vec<Column<'static>>> {
+    pub fn training_columns<'s>(
+        &self,
+        training: &Training<'_>,
+        shelf: &'s Shelf,
+    ) -> Result<Vec<Column<'s>>> {
+        let (site, lend) = (&training.labels.site, |it: Store<f32>| Column::F32(shelf.values(it)));
         let (own, length) = (training.features.columns(), training.features.rows());
         // A warm start with another loss may read its targets in another way.
         let has_outputs = self.outputs.iter().all(|&it| (it as usize) < signals::count(training));
         let is_seen =
             has_outputs && !self.sketch.is_empty() && sketch::overlaps(&self.sketch, training);
         let seen = is_seen.then(|| Rows::new(training, &self.outputs));
-        let parts = threads::map(&self.derivations, |derivation| {
+        let parts = site.map(&self.derivations, |derivation| {
             let mut part = Vec::new();
-            if training.cancel.is_requested() {
-                return part;
-            }
-            let (Derivation::Statistics(statistics), Some(rows)) = (derivation, &seen) else {
-                derivation.apply(|source| &own[source], &mut part);
-                return part;
-            };
-            let sources: Vec<_> = statistics.sources().iter().map(|&it| &own[it]).collect();
-            for values in statistics.out_of_fold(&Tally::new(&sources, rows)) {
-                let mut all = vec![0.0; length];
-                rows.positions.iter().zip(values).for_each(|(&row, value)| all[row] = value);
-                part.push(floats(all));
+            match (derivation, &seen) {
+                _ if training.cancel.is_requested() => {}
+                (Derivation::Calendar(calendar), _) => {
+                    part.push(lend(site.collect(length, calendar.column(&own[calendar.source]))));
+                }
+                (Derivation::Statistics(_), None) => derivation.apply(|it| &own[it], &mut part),
+                (Derivation::Statistics(statistics), Some(rows)) => {
+                    let sources = Vec::from_iter(statistics.sources().iter().map(|&it| &own[it]));
+                    for mut values in statistics.out_of_fold(&Tally::new(&sources, rows)) {
+                        if values.len() < length {
+                            let live = std::mem::replace(&mut values, site.zeroed(length));
+                            rows.scatter(&live, &mut values);
+                        }
+                        part.push(lend(values));
+                    }
+                }
             }
             part
         });
@@ -164,17 +176,22 @@ impl Derived {
         if derived.is_empty() && self.hidden.is_empty() {
             return Ok(features);
         }
-        let mut columns = features.columns().to_vec();
+        let (rows, (mut columns, _)) = (features.rows(), features.into_parts());
         for &feature in &self.hidden {
             match &mut columns[feature] {
-                Column::Levels { codes, .. } => codes.fill(MISSING_LEVEL),
+                Column::Levels { codes, .. } => *codes = repeated(&[MISSING_LEVEL], rows),
                 Column::LevelSets(_) => {}
-                number => *number = floats(vec![f32::NAN; features.rows()]),
+                number => *number = Column::F32(repeated(&[f32::NAN], rows)),
             }
         }
         columns.extend(derived);
-        Features::new(features.rows(), columns, None)
+        Features::new(rows, columns, None)
     }
+}
+
+/// One value for every row, without the memory for them.
+fn repeated<T>(value: &[T; 1], rows: usize) -> Values<'_, T> {
+    ArrayView1::from_shape((rows,).strides((0,)), value).expect("a view may repeat a value").into()
 }
 
 fn floats(values: Vec<f32>) -> Column<'static> {

@@ -4,10 +4,9 @@
 //! it is a function of that feature, whatever the function is.
 
 use sapwood_core::random::{Key, Purpose};
-use sapwood_core::{Column, Task, threads};
+use sapwood_core::{Column, Task};
 
 use crate::Training;
-use crate::rows::spread;
 use crate::sketch::number;
 
 const SAMPLE_ROWS: usize = 4096;
@@ -21,23 +20,30 @@ pub fn giveaways(training: &Training<'_>) -> Vec<usize> {
     let ([target], 2..) = (&labels.targets[..], columns.len()) else { return Vec::new() };
     let classes = if let Task::Classification { classes } = training.task { classes } else { 1 };
     // Each class gets the same room, so that a rare one is seen.
-    let mut strata = vec![Vec::new(); classes];
-    for row in labels.live_rows() {
-        strata[if classes > 1 { target[row] as usize } else { 0 }].push(row);
-    }
-    let room = SAMPLE_ROWS.div_ceil(classes);
-    let mut rows: Vec<usize> = strata.iter().flat_map(|rows| spread(rows, room)).collect();
-    if rows.len() < MIN_ROWS {
+    let class = |row: usize| if classes > 1 { target[row] as usize } else { 0 };
+    let (site, mut counts) = (&labels.site, vec![0_u64; classes]);
+    labels.live_rows().for_each(|row| counts[class(row)] += 1);
+    site.add(&mut counts);
+    let room = SAMPLE_ROWS.div_ceil(classes) as f64;
+    let is_sampled = |&row: &usize| site.is_sampled(row, room / counts[class(row)] as f64);
+    let own: Vec<usize> = labels.live_rows().filter(is_sampled).collect();
+    let numbers = site.gather(own.iter().map(|&row| site.number(row)).collect());
+    if numbers.len() < MIN_ROWS {
         return Vec::new();
     }
     // Rows that tie in a feature keep this order, which owes nothing to the target.
-    let key = Key::new(0, Purpose::Permutation);
-    rows.sort_by_cached_key(|&row| key.bits(row as u64));
+    let (key, mut rows) = (Key::new(0, Purpose::Permutation), Vec::from_iter(0..numbers.len()));
+    rows.sort_by_cached_key(|&at| key.bits(numbers[at]));
+    let sample = |value: &dyn Fn(usize) -> f64| {
+        let gathered = site.gather(own.iter().map(|&row| value(row)).collect());
+        Vec::from_iter(rows.iter().map(|&at| gathered[at]))
+    };
 
-    let mut sorted: Vec<f64> = rows.iter().map(|&row| target[row]).collect();
+    let targets = sample(&|row| target[row]);
+    let mut sorted = targets.clone();
     sorted.sort_unstable_by(f64::total_cmp);
-    let rank = |&row: &usize| sorted.partition_point(|&other| other < target[row]);
-    let ranks: Vec<usize> = rows.iter().map(rank).collect();
+    let rank = |target: &f64| sorted.partition_point(|other| other < target);
+    let ranks: Vec<usize> = targets.iter().map(rank).collect();
     let distance = |a: usize, b: usize| match classes {
         1 => (a.abs_diff(b) as f64).powi(2),
         _ => f64::from(a != b),
@@ -51,8 +57,8 @@ pub fn giveaways(training: &Training<'_>) -> Vec<usize> {
     }
     let bar = least + MAX_UNEXPLAINED * chance;
 
-    let settles = threads::map(columns, |column| {
-        let values = rows.iter().map(|&row| number(column, row));
+    let settles = site.map(columns, |column| {
+        let values = sample(&|row| number(column, row)).into_iter();
         let mut pairs: Vec<(f64, usize)> = values.zip(ranks.iter().copied()).collect();
         pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
         if !matches!(column, Column::Levels { .. }) {

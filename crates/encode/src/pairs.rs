@@ -31,7 +31,7 @@ pub(crate) fn choose(
     may_interact: &dyn Fn(usize, usize) -> bool,
     cancel: &Cancel,
 ) -> Vec<Statistics> {
-    let recurs = |&source: &usize| (2..=rows.len() / 2).contains(&levels(source));
+    let recurs = |&source: &usize| (2..=rows.count() / 2).contains(&levels(source));
     let mut sources: Vec<usize> = (0..columns.len()).filter(recurs).collect();
     sources.sort_by_key(|&source| Reverse(levels(source)));
     sources.truncate(MAX_CANDIDATES);
@@ -47,11 +47,11 @@ pub(crate) fn choose(
     }
 
     let (sample, outputs) = (rows.sample(SAMPLE_ROWS), rows.signals.len());
-    let alone = threads::map(&sources, |&it| Tally::new(&[&columns[it]], &sample).trial());
-    let mut scored = threads::map(pairs, |[a, b]| {
+    let alone = rows.site.map(&sources, |&it| Tally::new(&[&columns[it]], &sample).trial());
+    let mut scored = rows.site.map(pairs, |[a, b]| {
         let pair = [sources[a], sources[b]];
         let together = Tally::new(&pair.map(|it| &columns[it]), &sample).trial();
-        let gain = |at: usize| gain(&sample, at, [&alone[a][at], &alone[b][at], &together[at]]);
+        let gain = |at: usize| gain(&sample, at, [&*alone[a][at], &alone[b][at], &together[at]]);
         ((0..outputs).map(gain).sum::<f64>() / outputs as f64, pair)
     });
     if scored.iter().all(|&(gain, _)| gain < MIN_BEST_GAIN) {
@@ -63,11 +63,11 @@ pub(crate) fn choose(
     scored.truncate(MAX_FEATURES / (1 + outputs));
 
     let (mut chosen, mut room) = (Vec::new(), MAX_STORED / (1 + outputs));
-    for batch in scored.chunks(threads::count()).take_while(|_| !cancel.is_requested()) {
-        let tables = threads::map(batch, |(_, pair)| {
-            let tally = Tally::new(&pair.map(|it| &columns[it]), rows);
-            (tally.keys.len() <= room)
-                .then(|| Statistics::from_tally(pair, &tally, outputs, SMOOTHING))
+    let abreast = if rows.site.is_shared() { 1 } else { threads::count() };
+    for batch in scored.chunks(abreast).take_while(|_| !cancel.is_requested()) {
+        let tables = rows.site.map(batch, |(_, pair)| {
+            let tally = Tally::within(&pair.map(|it| &columns[it]), rows, room)?;
+            Some(Statistics::from_tally(pair, &tally, outputs, SMOOTHING))
         });
         for table in tables.into_iter().flatten() {
             if let Some(left) = room.checked_sub(table.cells().keys.len()) {

@@ -22,11 +22,12 @@ pub(crate) fn of(training: &Training<'_>) -> Vec<u64> {
             smallest.pop_last();
         }
     }
-    smallest.into_iter().collect()
+    let all = training.labels.site.gather(smallest.into_iter().collect());
+    BTreeSet::from_iter(all).into_iter().take(KEPT).collect()
 }
 
 pub(crate) fn overlaps(sketch: &[u64], training: &Training<'_>) -> bool {
-    hashes(training).any(|hash| sketch.binary_search(&hash).is_ok())
+    training.labels.site.any(hashes(training).any(|hash| sketch.binary_search(&hash).is_ok()))
 }
 
 fn hashes(training: &Training<'_>) -> impl Iterator<Item = u64> {

@@ -1,6 +1,7 @@
 //! The stored table of one category, or of a pair.
 
 use foldhash::HashMap;
+use sapwood_core::site::Store;
 use sapwood_core::{Column, Error, Result};
 
 use crate::tally::{STEP, Tally, key};
@@ -95,17 +96,18 @@ impl Statistics {
     ///
     /// In a warm start those rows may be more or fewer than the table's, so counts are brought to
     /// its scale, and a cell that it lacks is as unseen as it will be in prediction.
-    pub(crate) fn out_of_fold(&self, tally: &Tally<'_>) -> Vec<Vec<f32>> {
+    pub(crate) fn out_of_fold(&self, tally: &Tally<'_>) -> Vec<Store<f32>> {
         let stored = |key| self.positions.get(key).map_or(0, |&it| self.cells.counts[it as usize]);
         let scale = |(key, count)| stored(key) as f32 / count as f32;
         let scales: Vec<f32> = tally.keys.iter().zip(tally.counts()).map(scale).collect();
         let scales = tally.cells.iter().map(|&cell| scales[cell as usize]);
-        let counts = tally.other_rows().into_iter().zip(scales.clone());
-        let mut features = vec![counts.map(|(count, scale)| count * scale).collect()];
+        let counts = tally.other_rows().zip(scales.clone());
+        let mut features = vec![tally.rows().collect(counts.map(|(count, scale)| count * scale))];
         for output in 0..self.cells.means.len() {
-            let means = tally.out_of_fold(output, self.cells.smoothing).into_iter();
-            let known = |(mean, scale)| if scale > 0.0 { mean } else { 0.0 };
-            features.push(means.zip(scales.clone()).map(known).collect());
+            let mut means = tally.out_of_fold(output, self.cells.smoothing);
+            let unseen = means.iter_mut().zip(scales.clone()).filter(|&(_, scale)| scale == 0.0);
+            unseen.for_each(|(mean, _)| *mean = 0.0);
+            features.push(means);
         }
         features
     }

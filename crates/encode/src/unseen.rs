@@ -28,7 +28,7 @@ impl Derived {
             part.look_up(&sources, |values| looked_up.push(values));
             let means =
                 looked_up.into_iter().zip(part.out_of_fold(&tally)).map(|(mut all, seen)| {
-                    rows.positions.iter().zip(seen).for_each(|(&row, value)| all[row] = value);
+                    rows.scatter(&seen, &mut all);
                     Column::F32(Array1::from(all).into())
                 });
             // The count comes first, and says nothing of any target.

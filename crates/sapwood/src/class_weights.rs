@@ -1,16 +1,18 @@
 //! Class weights, which become part of the training rows' own.
 
 use sapwood_boost::{ClassWeights, Value};
-use sapwood_core::Labels;
+use sapwood_core::site::Shelf;
+use sapwood_core::{ExactSum, Labels};
 use sapwood_table::{Level, Levels};
 
 use crate::signature::Signature;
 use crate::{Error, Result, Task};
 
-pub(crate) fn apply(
+pub(crate) fn apply<'t>(
     given: &ClassWeights,
     signature: &Signature,
-    labels: &mut Labels<'_>,
+    labels: &mut Labels<'t>,
+    shelf: &'t Shelf,
 ) -> Result<()> {
     if signature.task != Task::Classification {
         return Err(refusal(format!("is for classification, not {}", signature.task)));
@@ -19,14 +21,16 @@ pub(crate) fn apply(
     let factors = match given {
         ClassWeights::ByLabel(factors) => by_label(factors, &signature.classes)?,
         ClassWeights::Balanced => {
-            let mut totals = vec![0.0; signature.classes.len()];
+            let mut totals = vec![ExactSum::default(); signature.classes.len()];
             labels.live_rows().for_each(|row| totals[class(row)] += labels.weight(row));
+            labels.site.combine(&mut totals, |total, part| *total += &part);
+            let totals: Vec<f64> = totals.iter().map(ExactSum::value).collect();
             let mean = totals.iter().sum::<f64>() / totals.len() as f64;
             totals.iter().map(|&total| if total > 0.0 { mean / total } else { 0.0 }).collect()
         }
     };
-    let weights = (0..labels.rows()).map(|row| labels.weight(row) * factors[class(row)]);
-    labels.weights = Some(weights.collect());
+    let weights = labels.site.column(labels.rows(), |row| labels.weight(row) * factors[class(row)]);
+    labels.weights = Some(shelf.lend(weights));
     Ok(())
 }
 

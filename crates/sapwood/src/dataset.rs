@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use ndarray::ArrayView1;
+use sapwood_core::site::Site;
 use sapwood_core::{LabelRole, Labels};
 use sapwood_table::{RawColumn, Table, TableColumn};
 
@@ -315,6 +316,7 @@ impl Resolved<'_> {
             offsets: numbers(&self.offsets)?,
             groups: self.group.map(|it| it.group_codes(weights)).transpose()?.map(Cow::Owned),
             times: self.time.map(|it| it.times()).transpose()?.map(Cow::Owned),
+            site: Site::default(),
         })
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sapwood_boost::{ColumnRef, Data, Params, SMALL_TABLE_ROWS};
 use sapwood_core::Cancel;
+use sapwood_core::site::Shelf;
 use sapwood_encode::{Allowed, Derivation, Derived, Training, giveaways};
 use sapwood_table::{Kind, TimeUnit};
 
@@ -19,6 +20,7 @@ impl Signature {
         data: Data<'t>,
         resolved: &mut Params,
         chooses: bool,
+        shelf: &'t Shelf,
         cancel: &Cancel,
     ) -> Result<Data<'t>> {
         let Data { features, labels } = data;
@@ -39,7 +41,7 @@ impl Signature {
                 let allowed = Allowed {
                     dates: self.free_dates(resolved),
                     pairs: &|first, second| may_interact(groups, [first, second]),
-                    keeps_categories: labels.live_rows().count() < SMALL_TABLE_ROWS,
+                    keeps_categories: labels.live_count() < SMALL_TABLE_ROWS,
                 };
                 self.derived = Derived::fit(&training, &allowed)?;
             }
@@ -51,7 +53,7 @@ impl Signature {
                 }
             }
         }
-        let derived = self.derived.training_columns(&training)?;
+        let derived = self.derived.training_columns(&training, shelf)?;
         Ok(Data { features: self.derived.for_training(features, derived)?, labels })
     }
 

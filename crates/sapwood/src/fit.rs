@@ -5,6 +5,7 @@ use sapwood_boost::{Ending, Params, Problem, Progress, Start};
 use sapwood_core::Cancel;
 use sapwood_core::loss::CustomLoss;
 use sapwood_core::metric::{AnyMetric, CustomMetric, Metric};
+use sapwood_core::site::Shelf;
 use sapwood_encode::groups_of_copies;
 
 use crate::checkpoint::Checkpoint;
@@ -260,7 +261,7 @@ impl Job<'_> {
     ) -> Result<(Signature, Record, T)> {
         params.validate()?;
         params.threads().install(move || {
-            let earlier = self.warm_start.map(Model::signature);
+            let (earlier, shelf) = (self.warm_start.map(Model::signature), &Shelf::default());
             let data = self.training.resolve(earlier)?;
             let asked = self.task.or(earlier.map(|signature| signature.task));
             let task = Task::settle(asked, params, &data)?;
@@ -279,11 +280,12 @@ impl Job<'_> {
                 Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
             if derives && training.labels.groups.is_none() && training.labels.times.is_none() {
                 let groups = groups_of_copies(&training.features, &training.labels);
-                training.labels.groups = groups.map(Into::into);
+                training.labels.groups = groups.map(|groups| shelf.lend(groups));
             }
-            let mut training = signature.derive(training, &mut resolved, derives, &self.cancel)?;
+            let mut training =
+                signature.derive(training, &mut resolved, derives, shelf, &self.cancel)?;
             if let Some(weights) = &params.class_weight {
-                class_weights::apply(weights, &signature, &mut training.labels)?;
+                class_weights::apply(weights, &signature, &mut training.labels, shelf)?;
             }
             let (mut sets, mut validation) = (Vec::new(), Vec::new());
             for (position, set) in self.validation.iter().enumerate() {

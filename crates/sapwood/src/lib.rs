@@ -51,7 +51,7 @@ pub use predict::Prediction;
 pub use sapwood_boost::{
     Branch, ClassWeights, ColumnRef, Curve, Declaration, Directions, Ending, Ensemble, GrowPolicy,
     Kind, Missing, Multiclass, Node, Objective, Params, Phase, Progress, Pruning, Quantiles, Rule,
-    Split, Stats, Stepped, Threshold, Tree, Value,
+    Size, Split, Stats, Stepped, Threshold, Tree, Value,
 };
 pub use sapwood_core::metric::Metric;
 pub use sapwood_core::threads::Threads;

@@ -24,7 +24,7 @@ pub(crate) struct Record {
 
 impl Record {
     pub(crate) fn new(given: Params) -> Self {
-        let given = Params { n_jobs: None, checkpoint: None, ..given };
+        let given = given.portable();
         Self {
             effective: given.clone(),
             given,
@@ -38,11 +38,9 @@ impl Record {
     /// Adds the engine's parameters, but keeps the caller's spelling of columns.
     pub(crate) fn with(self, effective: Params) -> Self {
         let effective = Params {
-            n_jobs: None,
-            checkpoint: None,
             monotone_constraints: self.given.monotone_constraints.clone(),
             interaction_constraints: self.given.interaction_constraints.clone(),
-            ..effective
+            ..effective.portable()
         };
         Self { effective, ..self }
     }
@@ -160,7 +158,7 @@ impl Model {
         &self.parts.ensemble
     }
 
-    /// The parameters that the caller set, without `n_jobs` and `checkpoint`.
+    /// The parameters that the caller set, without those that [`Params::portable`] leaves out.
     pub fn params(&self) -> &Params {
         &self.parts.record.given
     }

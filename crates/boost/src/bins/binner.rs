@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use sapwood_core::simd::Level;
+use sapwood_core::site::Site;
 use sapwood_core::{Column, Features};
 
 use super::block::{Block, SparseBins};
@@ -72,11 +73,12 @@ impl<'a> Binner<'a> {
         features: &Features<'_>,
         rows: Range<usize>,
         validation_set: Option<usize>,
+        site: &Site,
     ) -> Block {
         let mut block = Block {
             validation_set,
-            bytes: vec![0; self.layout.byte_columns * rows.len()],
-            wide: vec![0; self.layout.wide_columns * rows.len()],
+            bytes: vec![0; self.layout.byte_columns * rows.len()].into(),
+            wide: vec![0; self.layout.wide_columns * rows.len()].into(),
             rows,
             panels: Vec::new(),
             sparse: SparseBins::default(),
@@ -86,7 +88,7 @@ impl<'a> Binner<'a> {
         if features.sparse().is_some() || self.readers.iter().any(has_sets) {
             self.bin_entries(features, &mut block);
         }
-        block
+        Block { bytes: site.keep(block.bytes), wide: site.keep(block.wide), ..block }
     }
 
     fn bin_dense(&self, features: &Features<'_>, block: &mut Block) {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use sapwood_core::site::Store;
+
 use super::feature::BinnedFeature;
 use crate::aligned::Line;
 
@@ -41,10 +43,10 @@ pub(crate) struct Block {
     pub validation_set: Option<usize>,
     /// The rows' positions in their set.
     pub rows: Range<usize>,
-    pub(super) bytes: Vec<u8>,
-    pub(super) wide: Vec<u16>,
+    pub(super) bytes: Store<u8>,
+    pub(super) wide: Store<u16>,
     /// One for each group. Validation rows have none.
-    pub(super) panels: Vec<Vec<Line>>,
+    pub(super) panels: Vec<Store<Line>>,
     pub sparse: SparseBins,
 }
 

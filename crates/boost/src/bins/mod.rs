@@ -40,8 +40,8 @@ impl Binned {
         params: &Params,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let training = &problem.training.features;
-        let survey = Survey::new(training.rows(), weights, params);
+        let (training, site) = (&problem.training.features, &problem.training.labels.site);
+        let survey = Survey::new(training.rows(), weights, params, site);
         let mut layout = Layout::new(survey.features(training, cancel));
         let binner = Binner::new(simd::level(), &layout, training);
         let spans = problem.sets().flat_map(|(set, data)| {
@@ -49,13 +49,13 @@ impl Binned {
             (0..rows).step_by(size).map(move |start| (set, data, start..rows.min(start + size)))
         });
         let blocks = threads::map(spans, |(set, data, rows)| {
-            cancel.check().map(|()| binner.block(&data.features, rows, set))
+            cancel.check().map(|()| binner.block(&data.features, rows, set, site))
         });
         let mut blocks: Vec<Block> = blocks.into_iter().collect::<Result<_>>()?;
         layout.groups = panel::group(&layout.features, &layout.order, &blocks);
         threads::map(blocks.iter_mut().filter(|block| block.validation_set.is_none()), |block| {
-            block.panels =
-                layout.groups.iter().map(|it| panel::pack(&layout.features, it, block)).collect();
+            let pack = |group| site.keep(panel::pack(&layout.features, group, block));
+            block.panels = layout.groups.iter().map(pack).collect();
         });
         Ok(Self { layout: Arc::new(layout), blocks })
     }
@@ -64,5 +64,5 @@ impl Binned {
 /// Equal blocks, as many for each thread. Their size never changes the model.
 fn block_rows(rows: usize) -> usize {
     let blocks = rows.div_ceil(MAX_BLOCK_ROWS).next_multiple_of(threads::count());
-    rows.div_ceil(blocks).max(MIN_BLOCK_ROWS)
+    rows.div_ceil(blocks.max(1)).max(MIN_BLOCK_ROWS)
 }

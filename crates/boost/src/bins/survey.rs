@@ -1,6 +1,8 @@
 //! Looks over the training rows and decides the bins of every feature.
 
+use bytemuck::Pod;
 use sapwood_core::random::{Key, Purpose};
+use sapwood_core::site::Site;
 use sapwood_core::{Cancel, Column, Features, LevelSets, SparseRows, Values, threads};
 
 use super::edges::{self, Budget, Run};
@@ -18,34 +20,39 @@ const DENSE_FROM: usize = 8;
 pub(super) struct Survey<'a> {
     /// The rows of positive weight.
     weights: Option<&'a [f64]>,
+    site: &'a Site,
     live_rows: usize,
+    /// This site's part of the sample.
     sample: Vec<u32>,
+    /// For the whole sample, in the order in which its values are gathered.
     masses: Vec<u64>,
     budget: Budget,
 }
 
 impl<'a> Survey<'a> {
     /// `weights` have a mean of 1 over the rows where they are positive.
-    pub fn new(rows: usize, weights: Option<&'a [f64]>, params: &Params) -> Self {
+    pub fn new(rows: usize, weights: Option<&'a [f64]>, params: &Params, site: &'a Site) -> Self {
         let weight = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
         let live = (0..rows as u32).filter(|&row| weight(row) > 0.0);
-        let live_rows = live.clone().count();
+        let live_rows = site.total(live.clone().count());
         let max_bin = params.max_bin() as usize;
         let share = SAMPLE_ROWS.max(16 * max_bin) as f64 / live_rows as f64;
         let key = Key::new(params.random_state(), Purpose::BinSample);
-        let sample: Vec<u32> = live.filter(|&row| key.uniform(row.into()) < share).collect();
-        let masses = sample.iter().map(|&row| (weight(row) * UNIT_MASS) as u64 + 1).collect();
-        let budget = Budget { max_bin, sampled_rows: sample.len(), partial: share < 1.0 };
-        Self { weights, live_rows, sample, masses, budget }
+        let is_sampled = |&row: &u32| key.uniform(site.number(row as usize)) < share;
+        let sample: Vec<u32> = live.filter(is_sampled).collect();
+        let masses =
+            site.gather(sample.iter().map(|&row| (weight(row) * UNIT_MASS) as u64 + 1).collect());
+        let budget = Budget { max_bin, sampled_rows: masses.len(), partial: share < 1.0 };
+        Self { weights, site, live_rows, sample, masses, budget }
     }
 
     /// The features that could be split on, by ascending source.
     pub fn features(&self, features: &Features<'_>, cancel: &Cancel) -> Vec<BinnedFeature> {
-        let columns = threads::map(features.columns().iter().enumerate(), |(source, column)| {
+        let columns = self.site.map(features.columns().iter().enumerate(), |(source, column)| {
             let dense =
                 |scheme: Option<Scheme>| scheme.map(|it| BinnedFeature::new(source, it, None));
             match column {
-                _ if cancel.is_requested() => Vec::new(),
+                _ if cancel.is_requested() && !self.site.is_shared() => Vec::new(),
                 Column::F32(values) => dense(self.numbers(values)).into_iter().collect(),
                 Column::F64(values) => dense(self.numbers(values)).into_iter().collect(),
                 Column::I64(values) => dense(self.numbers(values)).into_iter().collect(),
@@ -64,19 +71,19 @@ impl<'a> Survey<'a> {
         (0..rows).filter(|&row| self.weights.is_none_or(|weights| weights[row] > 0.0))
     }
 
-    fn numbers<T: Number>(&self, values: &Values<'_, T>) -> Option<Scheme> {
+    fn numbers<T: Number + Pod>(&self, values: &Values<'_, T>) -> Option<Scheme> {
         let values = values.view();
         let sampled = self.sample.iter().map(|&row| values[row as usize]);
+        let mut sampled: Vec<T> = self.site.gather(sampled.collect());
         let runs = if self.weights.is_some() {
             let run = |(value, &mass)| Run { value, rows: 1, mass };
-            return self.scheme(sampled.zip(&self.masses).map(run).collect());
+            return self.scheme(sampled.into_iter().zip(&self.masses).map(run).collect());
         } else {
             // Bare values sort several times as fast as runs do.
-            let mut sorted: Vec<T> = sampled.collect();
-            sorted.retain(|value| !value.is_missing());
-            radsort::sort(&mut sorted);
+            sampled.retain(|value| !value.is_missing());
+            radsort::sort(&mut sampled);
             let mass = self.masses[0];
-            sorted.into_iter().map(|value| Run { value, rows: 1, mass }).collect()
+            sampled.into_iter().map(|value| Run { value, rows: 1, mass }).collect()
         };
         self.scheme_of_sorted(runs)
     }
@@ -89,7 +96,7 @@ impl<'a> Survey<'a> {
 
     fn scheme_of_sorted<T: Number>(&self, runs: Vec<Run<T>>) -> Option<Scheme> {
         let present: usize = runs.iter().map(|run| run.rows as usize).sum();
-        let sometimes_missing = (1..self.sample.len()).contains(&present);
+        let sometimes_missing = (1..self.masses.len()).contains(&present);
         let thresholds = edges::choose(runs, self.budget);
         let varies = !thresholds.is_empty() || sometimes_missing || self.budget.partial;
         varies.then_some(Scheme::Number(thresholds))
@@ -99,6 +106,7 @@ impl<'a> Survey<'a> {
         let codes = codes.view();
         let mut counts = vec![0u32; levels as usize + 1];
         self.live(codes.len()).for_each(|row| counts[codes[row].min(levels) as usize] += 1);
+        self.site.add(&mut counts);
         let seen = counts.iter().filter(|&&count| count > 0).count();
         // Among many levels, some handful of rows always looks like a signal.
         let min_rows = if seen <= 16 { 1 } else { (self.live_rows / seen / 2).clamp(2, 10) as u32 };
@@ -115,6 +123,7 @@ impl<'a> Survey<'a> {
     fn members(&self, source: usize, sets: &LevelSets, rows: usize) -> Vec<BinnedFeature> {
         let mut counts = vec![0; sets.levels() as usize];
         self.live(rows).flat_map(|row| sets.row(row)).for_each(|&code| counts[code as usize] += 1);
+        self.site.add(&mut counts);
         let varying =
             (0..sets.levels()).zip(counts).filter(|(_, n)| (1..self.live_rows).contains(n));
         varying
@@ -127,6 +136,7 @@ impl<'a> Survey<'a> {
         BinnedFeature::new(source, scheme, absent_bin)
     }
 
+    /// A sparse matrix is never shared with peers.
     fn sparse(&self, first_source: usize, matrix: &SparseRows<'_>) -> Vec<BinnedFeature> {
         let mut entries = vec![0u32; matrix.columns()];
         self.live(matrix.rows()).flat_map(|row| matrix.row(row)).for_each(|(column, _)| {

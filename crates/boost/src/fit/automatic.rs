@@ -18,8 +18,7 @@ const LARGE_TABLE_ROWS: usize = 250_000;
 
 /// Fills in the parameters that the caller left unset.
 pub(crate) fn choose(problem: &Problem<'_>, goal: &Goal, params: &mut Params) {
-    let (features, rows) =
-        (&problem.training.features, problem.training.labels.live_rows().count());
+    let (features, rows) = (&problem.training.features, problem.training.labels.live_count());
     let is_large = rows >= LARGE_TABLE_ROWS;
     let has_classes = goal.loss == Loss::Softmax;
     if has_classes {

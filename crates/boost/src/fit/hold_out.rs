@@ -9,25 +9,21 @@ use sapwood_core::{Labels, Task};
 const MIN_ROWS: usize = 10;
 /// A class with fewer rows keeps them all for training.
 const MIN_CLASS_ROWS: usize = 5;
+/// In a table of more rows, the bar is read off a sample, and chance spreads the classes.
+const SAMPLE_ROWS: usize = 1 << 18;
 
 /// Marks about a `share` of the rows, unless that would be too few.
 ///
 /// They are the latest if rows have times, and else drawn from each class alike. A group is held
 /// out whole or not at all.
 pub(super) fn choose(task: Task, labels: &Labels<'_>, share: f64, seed: u64) -> Option<Vec<bool>> {
-    let key = Key::new(seed, Purpose::HoldOut);
-    let mut latest: HashMap<u32, f64> = HashMap::new();
-    if let (Some(times), Some(groups)) = (&labels.times, &labels.groups) {
-        for row in labels.live_rows() {
-            let time = latest.entry(groups[row]).or_insert(times[row]);
-            *time = time.max(times[row]);
-        }
-    }
+    let (key, site) = (Key::new(seed, Purpose::HoldOut), &labels.site);
+    let latest = latest_by_group(labels);
     let urgency = |row: usize| match (&labels.times, &labels.groups) {
         (Some(_), Some(groups)) => latest[&groups[row]],
         (Some(times), None) => times[row],
         (None, Some(groups)) => key.uniform(groups[row].into()),
-        (None, None) => key.uniform(row as u64),
+        (None, None) => key.uniform(site.number(row)),
     };
     let strata = match task {
         Task::Classification { classes } if labels.times.is_none() && labels.groups.is_none() => {
@@ -37,12 +33,36 @@ pub(super) fn choose(task: Task, labels: &Labels<'_>, share: f64, seed: u64) -> 
     };
     let stratum = |row: usize| if strata > 1 { labels.targets[0][row] as usize } else { 0 };
     let mut urgencies = vec![Vec::new(); strata];
-    labels.live_rows().for_each(|row| urgencies[stratum(row)].push(urgency(row)));
-    let bars: Vec<f64> = urgencies.into_iter().map(|it| bar(it, share)).collect();
+    let sampled_share = SAMPLE_ROWS as f64 / labels.live_count() as f64;
+    let bars: Vec<f64> = if sampled_share < 1.0 && labels.times.is_none() && labels.groups.is_none()
+    {
+        vec![1.0 - share; strata]
+    } else {
+        let sample = labels.live_rows().filter(|&row| site.is_sampled(row, sampled_share));
+        sample.for_each(|row| urgencies[stratum(row)].push(urgency(row)));
+        site.gather_each(urgencies).into_iter().map(|it| bar(it, share)).collect()
+    };
 
     let mut held_out = vec![false; labels.rows()];
     labels.live_rows().for_each(|row| held_out[row] = urgency(row) > bars[stratum(row)]);
-    (held_out.iter().filter(|&&held| held).count() >= MIN_ROWS).then_some(held_out)
+    (site.total(held_out.iter().filter(|&&held| held).count()) >= MIN_ROWS).then_some(held_out)
+}
+
+/// Each group's latest time; nothing unless rows have both.
+fn latest_by_group(labels: &Labels<'_>) -> HashMap<u32, f64> {
+    fn latest(times: impl Iterator<Item = (u32, f64)>) -> HashMap<u32, f64> {
+        let mut latest = HashMap::new();
+        for (group, time) in times {
+            latest.entry(group).and_modify(|it: &mut f64| *it = it.max(time)).or_insert(time);
+        }
+        latest
+    }
+    let (Some(times), Some(groups)) = (&labels.times, &labels.groups) else {
+        return HashMap::new();
+    };
+    let (groups, times) =
+        latest(labels.live_rows().map(|row| (groups[row], times[row]))).into_iter().unzip();
+    latest(labels.site.gather(groups).into_iter().zip(labels.site.gather(times)))
 }
 
 /// The value above which the rows are held out. Some row is always at or below it.
@@ -66,7 +86,6 @@ pub(super) fn can_measure(loss: &Loss, labels: &Labels<'_>, held_out: &[bool]) -
         Loss::LambdaMart | Loss::Pairwise => labels.targets[0][row] > 0.0,
         _ => true,
     };
-    [true, false]
-        .iter()
-        .all(|&side| labels.live_rows().any(|row| held_out[row] == side && stands_out(row)))
+    let has_one = |side| labels.live_rows().any(|row| held_out[row] == side && stands_out(row));
+    [true, false].into_iter().all(|side| labels.site.any(has_one(side)))
 }

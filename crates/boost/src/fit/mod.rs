@@ -39,12 +39,12 @@ pub fn fit(
             automatic::choose(problem, goal, chosen);
         }
     })?);
-    let dataset = Dataset::new(problem, &plan.params, cancel)?;
+    let dataset = Dataset::new(problem, &plan.params, plan.trees(), cancel)?;
     let deadline = |share: f64| {
         began.checked_add(Duration::try_from_secs_f64(params.time_budget? * share).ok()?)
     };
     let labels = &problem.training.labels;
-    let rows = labels.live_rows().count();
+    let rows = labels.live_count();
     let refit = Refit::new(rows, params);
     // The bar on the best score suits a loss, not a metric such as AUC, which lies near 1.
     let is_by_loss =

@@ -4,8 +4,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
+use ndarray::Array2;
 use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, Metric};
+use sapwood_core::site::Gathering;
 use sapwood_core::{Calibration, Cancel, Error, Labels, Result, Task};
 
 use super::{Curve, Ending, Observer, Phase, Progress, Snapshot};
@@ -13,7 +15,7 @@ use crate::dataset::Dataset;
 use crate::grower::{Grower, Stepped};
 use crate::plan::Plan;
 use crate::shard::MemoryShard;
-use crate::{Ensemble, Output, Predictor};
+use crate::{Data, Ensemble};
 
 /// When a run ends.
 #[derive(Clone, Copy)]
@@ -35,14 +37,36 @@ pub(super) struct Outcome {
     pub calibration: Option<Calibration>,
 }
 
+/// Rows that a run measures. Every peer gets all their predictions, so that any metric has the
+/// same bits as in one process.
+struct Measured {
+    /// `None` is the held-out rows.
+    set: Option<usize>,
+    labels: Labels<'static>,
+    gathering: Gathering,
+}
+
+impl Measured {
+    fn new(set: Option<usize>, labels: &Labels<'_>, keep: impl Fn(usize) -> bool) -> Self {
+        let (labels, gathering) = labels.gather(keep);
+        Self { set, labels, gathering }
+    }
+
+    fn predictions(&self, shard: &MemoryShard) -> Array2<f64> {
+        let own = shard.predictions(self.set);
+        let shape = (self.labels.rows(), own.ncols());
+        let all = self.gathering.of(own.into_raw_vec_and_offset().0, shape.1);
+        Array2::from_shape_vec(shape, all).expect("every measured row has every output")
+    }
+}
+
 pub(super) struct Run<'a> {
     grower: Grower,
     shard: MemoryShard,
     dataset: &'a Dataset<'a>,
     held_out: Option<&'a [bool]>,
     metrics: Vec<AnyMetric>,
-    /// The labels of each set that this run measures; `None` is the held-out rows.
-    measured: Vec<(Option<usize>, Labels<'a>)>,
+    measured: Vec<Measured>,
     /// An earlier run's curves, then one for each measured set and metric.
     pub history: Vec<Curve>,
     best_rounds: u32,
@@ -63,9 +87,10 @@ impl<'a> Run<'a> {
         cancel: &'a Cancel,
     ) -> Result<Self> {
         let problem = dataset.problem;
+        let whole = |(set, data): (_, &Data<'_>)| Measured::new(set, &data.labels, |_| true);
         let measured = match held_out {
-            Some(held_out) => vec![(None, problem.training.labels.select(|row| held_out[row]))],
-            None => problem.sets().skip(1).map(|(set, data)| (set, data.labels.view())).collect(),
+            Some(held) => vec![Measured::new(None, &problem.training.labels, |row| held[row])],
+            None => problem.sets().skip(1).map(whole).collect(),
         };
         let parse = |name: &String| {
             Ok(Arc::new(Metric::parse(name, problem.task, &plan.loss)?) as AnyMetric)
@@ -76,7 +101,7 @@ impl<'a> Run<'a> {
             metrics.push(Arc::new(plan.loss.metric()));
         }
         metrics.extend(problem.custom_metrics.iter().cloned());
-        for &(validation_set, _) in &measured {
+        for &Measured { set: validation_set, .. } in &measured {
             history.extend(metrics.iter().map(|it| Curve {
                 validation_set,
                 metric: it.name(),
@@ -111,7 +136,7 @@ impl<'a> Run<'a> {
             let problem = "the model to go on from has other features, outputs or another loss";
             return Err(Error::Data(problem.into()));
         }
-        load_scores(&mut self.shard, self.dataset, &ensemble, None)?;
+        self.shard.load_scores(self.dataset.problem, &ensemble, None)?;
         self.grower.adopt(&mut self.shard, ensemble, rounds);
         Ok(())
     }
@@ -168,8 +193,8 @@ impl<'a> Run<'a> {
                 grown => {
                     grown?;
                     self.measure(limits)?;
-                    let is_late =
-                        limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+                    let is_past = |deadline| self.dataset.site().any(Instant::now() >= deadline);
+                    let is_late = limits.deadline.is_some_and(is_past);
                     ending = self.natural_ending(limits).or(is_late.then_some(Ending::TimeBudget));
                 }
             }
@@ -216,8 +241,8 @@ impl<'a> Run<'a> {
     fn measure(&mut self, limits: Limits) -> Result<()> {
         let first = self.history.len() - self.curves();
         let mut curves = self.history[first..].iter_mut();
-        for (set, labels) in &self.measured {
-            let predictions = self.shard.predictions(*set);
+        for measured @ Measured { labels, .. } in &self.measured {
+            let predictions = measured.predictions(&self.shard);
             for (metric, curve) in self.metrics.iter().zip(&mut curves) {
                 curve.values.push(metric.evaluate(predictions.view(), labels)?);
             }
@@ -256,33 +281,16 @@ impl<'a> Run<'a> {
         ensemble.check_magnitudes()?;
 
         let (problem, mut calibration) = (self.dataset.problem, self.calibration);
-        if let Some((set, labels)) = self.measured.last()
+        if let Some(measured @ Measured { set, labels, .. }) = self.measured.last()
             && problem.task == Task::Regression
             && labels.targets.len() == 1
             && plan.loss != Loss::Cox
         {
             // The shard's scores are those of the last round, so the kept model's replace them.
-            load_scores(&mut self.shard, self.dataset, &ensemble, Some(*set))?;
-            let predictions = self.shard.predictions(*set);
+            self.shard.load_scores(problem, &ensemble, Some(*set))?;
+            let predictions = measured.predictions(&self.shard);
             calibration = Some(Calibration::new(predictions.view(), labels));
         }
         Ok(Outcome { ensemble, rounds, history: self.history, calibration })
     }
-}
-
-/// Sets the shard's scores to what `ensemble`'s trees give, for `only` one data set or for all.
-fn load_scores(
-    shard: &mut MemoryShard,
-    dataset: &Dataset<'_>,
-    ensemble: &Ensemble,
-    only: Option<Option<usize>>,
-) -> Result<()> {
-    let unbiased =
-        Predictor::new(&Ensemble { bias: vec![0.0; ensemble.outputs()], ..ensemble.clone() });
-    for (set, data) in
-        dataset.problem.sets().filter(|(set, _)| only.is_none_or(|only| only == *set))
-    {
-        shard.set_scores(set, unbiased.predict(&data.features, Output::Raw)?.view());
-    }
-    Ok(())
 }

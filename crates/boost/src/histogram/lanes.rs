@@ -5,6 +5,7 @@
 //! lane has its own power-of-two quantum, as fine as the sum over all rows allows. Integer sums
 //! are the same in any order, and these are precise enough to set leaf values from.
 
+use bytemuck::{Pod, Zeroable};
 use sapwood_core::loss::Curvature;
 use sapwood_core::math::{power_of_two_below, round_to_integer};
 use smallvec::SmallVec;
@@ -45,7 +46,8 @@ impl Shape {
 }
 
 /// A mergeable bound on the summed sizes of one lane's values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, packed(4))]
 pub(crate) struct Extent {
     /// The bits of the largest size, which order as the sizes do, with NaN on top.
     largest: u32,

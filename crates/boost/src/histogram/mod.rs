@@ -9,7 +9,7 @@ mod selection;
 pub(crate) use kernel::Piece;
 use kernel::Target;
 pub(crate) use lanes::{BROAD, Extent, NARROW, Scale, Shape, Sums};
-pub(crate) use pool::{Histogram, Pools};
+pub(crate) use pool::{Histogram, Pools, waiting_bytes};
 use sapwood_core::simd::Level;
 use sapwood_core::threads;
 pub(crate) use selection::{GroupSelection, select};
@@ -94,6 +94,11 @@ impl Summer<'_> {
         finish::combine::<false>(self.level, sum.0.lanes_mut(), part.0.lanes());
         finish::combine::<false>(self.level, &mut sum.1, &part.1);
         sum
+    }
+
+    /// Takes the histogram of some of a node's rows away from the node's.
+    pub fn subtract(&self, parent: &mut Histogram, part: &Histogram) {
+        finish::combine::<true>(self.level, parent.lanes_mut(), part.lanes());
     }
 
     /// Roughly the cell operations that summing and searching a node of `rows` rows takes.

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use sapwood_core::site::Site;
 use sapwood_core::threads;
 
 use super::Shape;
@@ -13,27 +14,35 @@ use crate::bins::Layout;
 /// Histograms that wait for a later split are given up beyond this, and summed again if needed.
 const WAITING_BYTES: usize = 256 << 20;
 
+/// The same within a site's memory limit.
+pub(crate) fn waiting_bytes(site: &Site) -> usize {
+    site.memory().map_or(WAITING_BYTES, |memory| WAITING_BYTES.min(memory.limit() / 16))
+}
+
 /// The buffers of one shard.
 #[derive(Debug)]
 pub(crate) struct Pools {
     pub(super) histograms: Arc<Pool>,
     /// Room for one plane of any one group.
     pub(super) tallies: Arc<Pool>,
+    /// The number of histograms that may wait.
+    pub room: usize,
 }
 
 impl Pools {
-    pub fn new(layout: &Layout, shape: Shape) -> Self {
+    pub fn new(layout: &Layout, shape: Shape, site: &Site) -> Self {
         let tallies = layout.groups.iter().map(|group| group.tallies).max().unwrap_or(0);
+        let histograms = Pool::new(layout.cells() * shape.lanes());
         Self {
-            histograms: Pool::new(layout.cells() * shape.lanes()),
+            room: waiting_bytes(site) / histograms.bytes,
+            histograms,
             tallies: Pool::new((tallies + SPARE_TALLIES) * shape.plane_lanes),
         }
     }
 
     /// Whether this many more histograms may wait.
     pub fn fits(&self, more: usize) -> bool {
-        (self.histograms.live.load(Ordering::Relaxed) + more) * self.histograms.bytes
-            <= WAITING_BYTES
+        self.histograms.live.load(Ordering::Relaxed) + more <= self.room
     }
 }
 

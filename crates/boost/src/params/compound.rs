@@ -31,6 +31,27 @@ pub enum ClassWeights {
     ByLabel(Vec<(Value, f64)>),
 }
 
+/// A number of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub u64);
+
+impl Parameter for Size {
+    const KIND: Kind = Kind::Size;
+
+    fn from_value(value: &Value) -> Option<Self> {
+        parse_size::parse_size(value.to_string()).ok().map(Self)
+    }
+
+    fn to_value(&self) -> Value {
+        self.0.to_value()
+    }
+
+    /// A smaller one has surely lost its unit.
+    fn is_sound(&self) -> bool {
+        self.0 >= 1_000_000
+    }
+}
+
 /// A list's items, the parts of a text between commas, or else the one value.
 fn items(value: &Value) -> Vec<Value> {
     match value {

@@ -50,6 +50,7 @@ impl Declaration {
         let noun = match self.kind {
             Kind::Bool => return "true or false".into(),
             Kind::Text => return "text".into(),
+            Kind::Size => return "a size of at least 1MB, such as 500MB, 2GB or 1.5GiB".into(),
             Kind::Choice(words) => return format!("one of {}", words.join(", ")),
             Kind::Columns => return "a list of column names or positions".into(),
             Kind::ColumnGroups => return "a list of lists of column names or positions".into(),

@@ -7,7 +7,7 @@ mod declaration;
 mod value;
 
 pub use choices::{GrowPolicy, Multiclass, Objective, Pruning};
-pub use compound::{ClassWeights, Directions, Quantiles};
+pub use compound::{ClassWeights, Directions, Quantiles, Size};
 pub use declaration::Declaration;
 use declaration::{ANY, NOT_NEGATIVE, POSITIVE, SHARE, between, parameters, within};
 use sapwood_core::Result;
@@ -109,6 +109,11 @@ parameters! {
     time_budget: f64, POSITIVE;
     /// A folder in which progress is saved, and from which the same fit resumes.
     checkpoint: String, ANY;
+    /// The memory that a fit may take. Files are then read in blocks, and what does not fit is
+    /// kept in the scratch folder. It never changes the model.
+    memory_limit: Size, ANY;
+    /// The folder for what does not fit in `memory_limit`. Unset, it is the system's temporary one.
+    scratch: String, ANY;
     /// The number of threads; -1 or 0 uses all that are available. It never changes the model.
     n_jobs: i32 = -1, within(-1, 1024);
     /// The seed of every random choice.
@@ -116,6 +121,12 @@ parameters! {
 }
 
 impl Params {
+    /// Without those that say where and with what a fit runs, which never change its model.
+    #[must_use]
+    pub fn portable(self) -> Self {
+        Self { n_jobs: None, checkpoint: None, memory_limit: None, scratch: None, ..self }
+    }
+
     /// The threads that `n_jobs` asks for.
     pub fn threads(&self) -> Threads {
         match usize::try_from(self.n_jobs()) {

@@ -67,6 +67,8 @@ pub enum Kind {
     Float,
     /// Free [`Value::Text`].
     Text,
+    /// A [`Value::Integer`] of bytes, or a [`Value::Text`] with a unit.
+    Size,
     /// One of these words.
     Choice(&'static [&'static str]),
     /// A [`Value::List`] of column names or positions.

@@ -31,6 +31,16 @@ pub(super) struct Leaf {
 /// The leaves of one open tree.
 pub(super) type Leaves = Mutex<BTreeMap<Path, Leaf>>;
 
+/// A leaf whose rows have been divided between its children.
+pub(super) struct Family {
+    pub children: [Leaf; 2],
+    pub smaller: usize,
+    /// Whether each child will be searched, and so needs a histogram.
+    pub wanted: [bool; 2],
+    /// The parent's histogram, if the larger child wants what the smaller leaves of it.
+    pub parent: Option<Histogram>,
+}
+
 pub(super) struct Explorer<'a> {
     pub plan: &'a Plan,
     pub binned: &'a Binned,
@@ -43,6 +53,8 @@ pub(super) struct Explorer<'a> {
     pub batch: Option<&'a Divider<'a>>,
     pub layer: u32,
     pub runs_ahead: bool,
+    /// Whether it has no peers, and so may give up a histogram whenever memory is short.
+    pub is_alone: bool,
     pub cancel: &'a Cancel,
 }
 
@@ -54,13 +66,7 @@ impl Explorer<'_> {
                     places.into_iter().map(|it| (self.take(it.path), it)).collect();
                 let worthwhile = self.is_worth_sharing(leaves.iter().map(|(leaf, _)| leaf));
                 self.sum_by_blocks(&mut leaves);
-                if self.plan.is_oblivious() {
-                    return self.examine_layer(worthwhile, leaves);
-                }
-                threads::map_if(worthwhile, leaves, |(mut leaf, place)| {
-                    let sums = self.ensure_summed(&mut leaf).1.clone();
-                    self.examine(&place, leaf, &sums)
-                })
+                self.examine_all(worthwhile, leaves)
             }
             Work::Split(orders) => {
                 let taken =
@@ -73,16 +79,16 @@ impl Explorer<'_> {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<Path, Leaf>> {
+    pub fn lock(&self) -> MutexGuard<'_, BTreeMap<Path, Leaf>> {
         self.leaves.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take(&self, path: Path) -> Leaf {
+    pub fn take(&self, path: Path) -> Leaf {
         self.lock().remove(&path).expect("the grower names only leaves")
     }
 
     fn put(&self, path: Path, mut leaf: Leaf) {
-        if !self.summer.pools.fits(0) || self.plan.refreshes_each_layer() {
+        if self.is_alone && !self.summer.pools.fits(0) || self.plan.refreshes_each_layer() {
             leaf.summed = None;
         }
         self.lock().insert(path, leaf);
@@ -133,7 +139,7 @@ impl Explorer<'_> {
         });
     }
 
-    fn ensure_summed<'l>(&self, leaf: &'l mut Leaf) -> &'l (Histogram, Sums) {
+    pub fn ensure_summed<'l>(&self, leaf: &'l mut Leaf) -> &'l (Histogram, Sums) {
         leaf.summed.get_or_insert_with(|| match self.batch {
             Some(batch) => self.sum(&leaf.rows.left_of(batch), None),
             None => self.sum(&leaf.rows, None),
@@ -162,6 +168,16 @@ impl Explorer<'_> {
         let cuts = self.plan.params.random_cuts();
         let random_cuts = (cuts > 0).then(|| (cuts, self.features.cut_key(layer, place)));
         Searcher { random_cuts, ..self.searcher }.search(nodes, &features)
+    }
+
+    pub fn examine_all(&self, worthwhile: bool, leaves: Vec<(Leaf, Place)>) -> Vec<Finding> {
+        if self.plan.is_oblivious() {
+            return self.examine_layer(worthwhile, leaves);
+        }
+        threads::map_if(worthwhile, leaves, |(mut leaf, place)| {
+            let sums = self.ensure_summed(&mut leaf).1.clone();
+            self.examine(&place, leaf, &sums)
+        })
     }
 
     /// Searches a leaf, which has its histogram if it can be split.
@@ -213,27 +229,40 @@ impl Explorer<'_> {
     }
 
     fn split(&self, place: &Place, leaf: Leaf, candidate: &Candidate) -> [Finding; 2] {
+        let mut family = self.divide(place, leaf, candidate);
+        if family.wanted.contains(&true) {
+            // Only the smaller child is summed; the larger is what remains of the parent.
+            let smaller = &mut family.children[family.smaller];
+            smaller.summed = Some(self.sum(&smaller.rows, family.parent.as_mut()));
+        }
+        self.report(place, family, candidate)
+    }
+
+    pub fn divide(&self, place: &Place, leaf: Leaf, candidate: &Candidate) -> Family {
         let (paths, sums) = (place.path.children(), &candidate.children);
-        let rows = sums.each_ref().map(|sums| self.summer.scale.rows(sums) as usize);
+        let rows = sums.each_ref().map(|sums| self.summer.scale.rows(sums));
         let smaller = usize::from(rows[0] > rows[1]);
         let Leaf { rows: members, riders, credited, summed } = leaf;
         let divider = Divider::by_test(self.summer.level, self.binned, &candidate.test);
         let divide = |rows: RowSet| rows.divide(&divider, smaller == 1);
         let [[left_skipped, right_skipped], [left_held, right_held]] = riders.map(divide);
         let [left, right] = divide(members);
-        let mut children =
-            [(left, [left_skipped, left_held]), (right, [right_skipped, right_held])].map(
-                |(rows, riders)| Leaf { rows, riders, credited: credited.clone(), summed: None },
-            );
+        let children = [(left, [left_skipped, left_held]), (right, [right_skipped, right_held])]
+            .map(|(rows, riders)| Leaf { rows, riders, credited: credited.clone(), summed: None });
+        let wanted = [0, 1].map(|side| {
+            !self.plan.refreshes_each_layer() && self.can_split(paths[side], &sums[side])
+        });
+        let parent = summed.map(|(histogram, _)| histogram).filter(|_| wanted[1 - smaller]);
+        Family { children, smaller, wanted, parent }
+    }
 
-        let wanted = [0, 1].map(|side| self.can_split(paths[side], &sums[side]));
-        if !self.plan.refreshes_each_layer() && wanted.contains(&true) {
-            // Only the smaller child is summed; the larger is what remains of the parent.
-            let mut parent = summed.map(|(histogram, _)| histogram).filter(|_| wanted[1 - smaller]);
-            children[smaller].summed = Some(self.sum(&children[smaller].rows, parent.as_mut()));
-            children[1 - smaller].summed = parent.map(|rest| (rest, sums[1 - smaller].clone()));
+    /// Reports on a family whose `parent` has had the smaller child taken away.
+    pub fn report(&self, place: &Place, family: Family, candidate: &Candidate) -> [Finding; 2] {
+        let (paths, sums) = (place.path.children(), &candidate.children);
+        let Family { mut children, smaller, wanted, parent } = family;
+        if let Some(rest) = parent {
+            children[1 - smaller].summed = Some((rest, sums[1 - smaller].clone()));
         }
-
         let bounds = place.step_bounds();
         if self.plan.refreshes_each_layer() || self.plan.is_oblivious() {
             paths.into_iter().zip(children).for_each(|(path, leaf)| self.put(path, leaf));
@@ -253,7 +282,7 @@ impl Explorer<'_> {
             self.examine(&places[side], leaf, &sums[side])
         };
         let layers_below = self.plan.params.max_depth() - paths[0].depth();
-        let effort = self.summer.additions(rows[smaller]) * layers_below as usize;
+        let effort = self.summer.additions(children[smaller].rows.len()) * layers_below as usize;
         let worthwhile = self.runs_ahead && wanted == [true; 2] && effort > TASK_ADDITIONS;
         let [left, right] = children;
         threads::join_if(worthwhile, || report(0, left), || report(1, right)).into()

@@ -1,6 +1,7 @@
-//! The shard that holds all its rows in memory and works on them with threads.
+//! The shard that works on a site's rows with threads, and merges what it finds with its peers'.
 
 mod explorer;
+mod lockstep;
 mod residuals;
 pub(crate) mod rows;
 mod scores;
@@ -13,6 +14,7 @@ use rows::{Divider, RowSet};
 use sapwood_core::loss::{Curvature, JointLoss, Loss};
 use sapwood_core::random::Purpose;
 use sapwood_core::simd::{self, Level};
+use sapwood_core::site::Site;
 use sapwood_core::{Cancel, Link, Result, threads};
 use state::{BlockState, Refresh};
 
@@ -27,9 +29,12 @@ pub(crate) struct MemoryShard {
     level: Level,
     plan: Arc<Plan>,
     binned: Arc<Binned>,
+    site: Site,
     states: Vec<BlockState>,
     /// The rows that trees may be grown from.
     training: RowSet,
+    /// Their number at all peers.
+    training_rows: usize,
     /// Held-out training rows and validation rows.
     held: RowSet,
     /// Two samples of the training rows, for a loss that looks at its residuals.
@@ -55,18 +60,21 @@ impl MemoryShard {
         held_out: &[bool],
         cancel: &Cancel,
     ) -> Self {
-        let (binned, weights) = (&dataset.binned, dataset.weights.as_deref());
+        let (binned, weights) = (&dataset.binned, dataset.weights.as_deref().map(|it| &**it));
         let (problem, level) = (dataset.problem, simd::level());
         let is_live = |row: usize| weights.is_none_or(|weights| weights[row] > 0.0);
         let is_held_out = |row: usize| held_out.get(row).is_some_and(|&held| held);
         let in_table = |block: &Block| block.validation_set.is_none();
         let training =
             RowSet::of(binned, |block, row| in_table(block) && is_live(row) && !is_held_out(row));
+        let site = dataset.site();
+        let training_rows = site.total(training.len());
         let samples = plan.loss.settling_quantile(0).map(|_| {
             let key = plan.key(Purpose::ResidualSample, 0);
-            let share = |rows: usize| rows as f64 / training.len() as f64;
-            residuals::SAMPLE_ROWS
-                .map(|it| training.left_of(&Divider::by_chance(level, binned, key, share(it))))
+            let share = |rows: usize| rows as f64 / training_rows as f64;
+            residuals::SAMPLE_ROWS.map(|it| {
+                training.left_of(&Divider::by_chance(level, binned, site, key, share(it)))
+            })
         });
         let (custom, labels) = (problem.custom_loss.as_ref(), &problem.training.labels);
         let joint = JointLoss::new(&plan.loss, custom, labels, |row| !is_held_out(row));
@@ -80,20 +88,20 @@ impl MemoryShard {
                     weights,
                 )
             }),
+            site: site.clone(),
             training,
+            training_rows,
             samples: samples.unwrap_or_default(),
             joint: joint.map(|joint| (joint, RowSet::of(binned, |block, _| in_table(block)))),
             held: RowSet::of(binned, |block, row| {
                 block.validation_set.is_some() || is_held_out(row)
             }),
-            live_rows: (0..dataset.problem.training.features.rows())
-                .filter(|&row| is_live(row))
-                .count(),
+            live_rows: site.total((0..labels.rows()).filter(|&row| is_live(row)).count()),
             bias: vec![0.0; plan.outputs],
             round: 0,
             trees: Vec::new(),
             scorers: Vec::new(),
-            pools: Pools::new(&binned.layout, plan.shape),
+            pools: Pools::new(&binned.layout, plan.shape, site),
             cancel: cancel.clone(),
             plan: Arc::clone(plan),
             binned: Arc::clone(binned),
@@ -104,7 +112,7 @@ impl MemoryShard {
         let share = self.plan.params.subsample();
         let [rows, skipped] = if share < 1.0 {
             let key = self.plan.key(Purpose::RowSample, round);
-            let divider = Divider::by_chance(self.level, &self.binned, key, share);
+            let divider = Divider::by_chance(self.level, &self.binned, &self.site, key, share);
             self.training.clone().divide(&divider, share > 0.5)
         } else {
             [self.training.clone(), RowSet::default()]
@@ -122,12 +130,13 @@ impl MemoryShard {
             joint.derivatives(self.read(rows, None, Link::Identity).view())
         };
         let (given, spreads) = (self.joint.as_ref().map(derive).transpose()?, &self.spreads());
-        let (level, plan, bias) = (self.level, &*self.plan, &self.bias);
-        let refresh = Refresh { level, plan, shape, bias, spreads, given: given.as_ref() };
+        let (level, plan, site, bias) = (self.level, &*self.plan, &self.site, &self.bias);
+        let refresh = Refresh { level, plan, site, shape, bias, spreads, given: given.as_ref() };
         let mut extents = vec![Extent::default(); refresh.lanes()];
         for part in threads::map(&mut self.states, |state| state.refresh(&refresh)) {
             extents.iter_mut().zip(part).for_each(|(extent, part)| extent.merge(part));
         }
+        site.combine(&mut extents, Extent::merge);
         if !extents.iter().all(|extent| extent.is_finite()) {
             return Err(crate::model::diverged());
         }
@@ -172,9 +181,12 @@ impl MemoryShard {
         let scorers = self.refresh(Shape::new(1, Curvature::Bias))?;
         let nothing = select(&self.binned.layout, |_| false);
         let pieces = pieces(&self.binned, &self.states, self.training.segments());
-        Ok(threads::map(scorers.iter().enumerate(), |(output, scorer)| {
-            scorer.derivatives(&self.summer(output, scorer, &nothing).sum(&pieces, None).1, 0)
-        }))
+        let mut sums = threads::map(scorers.iter().enumerate(), |(output, scorer)| {
+            let sums = self.summer(output, scorer, &nothing).sum(&pieces, None).1;
+            [sums[0], sums[1]]
+        });
+        self.site.add(sums.as_flattened_mut());
+        Ok(scorers.iter().zip(sums).map(|(scorer, sums)| scorer.derivatives(&sums, 0)).collect())
     }
 
     fn grow(
@@ -192,36 +204,40 @@ impl MemoryShard {
         }
         let params = &self.plan.params;
         let batch = params.examples_per_layer.map(|wanted| {
-            let share = f64::from(wanted) / (self.training.len() as f64 * params.subsample());
+            let share = f64::from(wanted) / (self.training_rows as f64 * params.subsample());
             let key = self.plan.key(Purpose::LayerRows, self.round).with(layer.into());
-            Divider::by_chance(self.level, &self.binned, key, share)
+            Divider::by_chance(self.level, &self.binned, &self.site, key, share)
         });
-        let findings =
-            threads::map_if(trees.len() > 1, trees.into_iter().enumerate(), |(tree, orders)| {
-                let scorer = &self.scorers[tree];
-                let explorer = Explorer {
-                    plan: &self.plan,
-                    binned: &self.binned,
-                    states: &self.states,
-                    summer: self.summer(tree, scorer, &orders.features.selection),
-                    searcher: Searcher {
-                        level: self.level,
-                        layout: &self.binned.layout,
-                        scorer,
-                        constraints: &self.plan.constraints,
-                        random_cuts: None,
-                    },
-                    features: &orders.features,
-                    leaves: &self.trees[tree],
-                    batch: batch.as_ref(),
-                    layer,
-                    runs_ahead,
-                    cancel: &self.cancel,
-                };
-                self.cancel.check().map(|()| explorer.run(orders.work))
-            });
-        self.cancel.check()?;
-        findings.into_iter().collect()
+        let (features, work): (Vec<_>, Vec<_>) =
+            trees.into_iter().map(|orders| (orders.features, orders.work)).unzip();
+        let explorer = |tree: usize| Explorer {
+            plan: &self.plan,
+            binned: &self.binned,
+            states: &self.states,
+            summer: self.summer(tree, &self.scorers[tree], &features[tree].selection),
+            searcher: Searcher {
+                level: self.level,
+                layout: &self.binned.layout,
+                scorer: &self.scorers[tree],
+                constraints: &self.plan.constraints,
+                random_cuts: None,
+            },
+            features: &features[tree],
+            leaves: &self.trees[tree],
+            batch: batch.as_ref(),
+            layer,
+            runs_ahead: runs_ahead && !self.site.is_shared(),
+            is_alone: !self.site.is_shared(),
+            cancel: &self.cancel,
+        };
+        let findings = if self.site.is_shared() {
+            lockstep::run(&self.site, &Vec::from_iter((0..work.len()).map(explorer)), work)
+        } else {
+            threads::map_if(work.len() > 1, work.into_iter().enumerate(), |(tree, work)| {
+                if self.cancel.is_requested() { Vec::new() } else { explorer(tree).run(work) }
+            })
+        };
+        self.cancel.check().map(|()| findings)
     }
 }
 

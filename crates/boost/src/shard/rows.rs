@@ -6,6 +6,7 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use sapwood_core::random::Key;
 use sapwood_core::simd::Level;
+use sapwood_core::site::Site;
 use sapwood_core::threads;
 
 use crate::bins::{Binned, Block, Left, MAX_BLOCK_ROWS, MISSING_BIN, Storage, Test};
@@ -87,18 +88,18 @@ struct Window {
 }
 
 /// Where a row's key comes from.
-enum Keys {
+enum Keys<'a> {
     /// The row's bin on this feature, or that bin's entry in the table.
     Bins { feature: usize, table: Option<Vec<u16>> },
-    /// 0 for a share of the rows, by their draws.
-    Draws { key: Key, share: f64 },
+    /// 0 for a share of the rows, by the draws of their numbers in the whole table.
+    Draws { key: Key, share: f64, numbers: Option<&'a [u32]> },
 }
 
 /// Tells the rows that go left from those that go right.
 pub(crate) struct Divider<'a> {
     level: Level,
     binned: &'a Binned,
-    keys: Keys,
+    keys: Keys<'a>,
     left: Window,
 }
 
@@ -134,8 +135,15 @@ impl<'a> Divider<'a> {
     }
 
     /// Sends about a `share` of the rows left.
-    pub fn by_chance(level: Level, binned: &'a Binned, key: Key, share: f64) -> Self {
-        Self { level, binned, keys: Keys::Draws { key, share }, left: Window { low: 0, span: 0 } }
+    pub fn by_chance(
+        level: Level,
+        binned: &'a Binned,
+        site: &'a Site,
+        key: Key,
+        share: f64,
+    ) -> Self {
+        let keys = Keys::Draws { key, share, numbers: site.numbers() };
+        Self { level, binned, keys, left: Window { low: 0, span: 0 } }
     }
 
     /// Takes one side's rows out of `segment`.
@@ -145,7 +153,12 @@ impl<'a> Divider<'a> {
             let mut sieve = Sieve { level: self.level, left: self.left, takes_left, movers };
             let rows = &mut segment.rows;
             let (feature, table) = match &self.keys {
-                &Keys::Draws { key, share } => {
+                &Keys::Draws { key, share, numbers: Some(numbers) } => {
+                    let numbers = &numbers[block.rows.clone()];
+                    return sieve
+                        .run(rows, |row| u16::from(key.uniform(numbers[row].into()) >= share));
+                }
+                &Keys::Draws { key, share, numbers: None } => {
                     let first = block.rows.start as u64;
                     return sieve
                         .run(rows, |row| u16::from(key.uniform(first + row as u64) >= share));

@@ -3,25 +3,34 @@
 use std::sync::PoisonError;
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayView2, s};
-use sapwood_core::{Link, threads};
+use ndarray::Array2;
+use sapwood_core::{Link, Result, threads};
 
 use super::MemoryShard;
 use super::explorer::Leaf;
 use super::rows::{Divider, RowSet, Segment};
 use crate::protocol::{Path, Replayed, ReplayedNode};
 use crate::split::Values;
+use crate::{Ensemble, Output, Predictor, Problem};
 
 impl MemoryShard {
-    /// Starts the rows of one data set from `scores` (rows by outputs, without the bias).
-    pub fn set_scores(&mut self, validation_set: Option<usize>, scores: ArrayView2<'_, f64>) {
-        for (block, state) in self.binned.blocks.iter().zip(&mut self.states) {
-            if block.validation_set == validation_set {
-                state.scores =
-                    scores.slice(s![block.rows.clone(), ..]).t().iter().copied().collect();
-            }
-        }
+    /// Sets the scores to what `ensemble`'s trees give, for `only` one data set or for all.
+    pub fn load_scores(
+        &mut self,
+        problem: &Problem<'_>,
+        ensemble: &Ensemble,
+        only: Option<Option<usize>>,
+    ) -> Result<()> {
+        let unbiased =
+            Predictor::new(&Ensemble { bias: vec![0.0; ensemble.outputs()], ..ensemble.clone() });
         self.scorers.clear();
+        let blocks = self.binned.blocks.iter().zip(&mut self.states);
+        let wanted = blocks.filter(|(block, _)| only.is_none_or(|it| it == block.validation_set));
+        let loaded = threads::map(wanted, |(block, state)| {
+            let features = problem.set(block.validation_set).features.slice(block.rows.clone());
+            unbiased.predict(&features, Output::Raw).map(|scores| state.set_scores(scores.view()))
+        });
+        loaded.into_iter().collect()
     }
 
     /// The predictions, as rows by outputs, for a validation set or else for the held-out rows.

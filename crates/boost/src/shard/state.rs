@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
+use ndarray::ArrayView2;
 use sapwood_core::Labels;
 use sapwood_core::loss::{Curvature, Derivatives};
 use sapwood_core::simd::Level;
+use sapwood_core::site::{Site, Store};
 use sapwood_core::tile::{self, TILE_ROWS, Tile};
 
 use crate::bins::Block;
@@ -20,14 +22,14 @@ pub(crate) struct BlockState {
     first_row: usize,
     rows: usize,
     /// By output, then row. The bias is left out, so that every score stays on the grid.
-    pub scores: Vec<f64>,
+    pub scores: Store<f64>,
     /// By column, then row. One column serves every output.
-    offsets: Vec<f64>,
+    offsets: Store<f64>,
     /// By target column, then row. Validation rows have none.
-    targets: Vec<f64>,
-    weights: Option<Vec<f64>>,
+    targets: Store<f64>,
+    weights: Option<Store<f64>>,
     /// Weighted, and with gradients in the plan's unit. By plane, then row, then lane.
-    pub derivatives: Vec<f32>,
+    pub derivatives: Store<f32>,
 }
 
 /// What the derivatives are taken for.
@@ -35,6 +37,7 @@ pub(crate) struct BlockState {
 pub(crate) struct Refresh<'a> {
     pub level: Level,
     pub plan: &'a Plan,
+    pub site: &'a Site,
     pub shape: Shape,
     pub bias: &'a [f64],
     pub spreads: &'a [f64],
@@ -66,17 +69,17 @@ impl BlockState {
                         .map(|row| if labels.weight(row) > 0.0 { column[row] } else { 1.0 }),
                 );
             }
-            copied
+            labels.site.keep(copied)
         };
         let training_rows = if block.validation_set.is_none() { block.rows.clone() } else { 0..0 };
         Self {
             first_row: block.rows.start,
             rows: block.rows.len(),
-            scores: vec![0.0; block.rows.len() * outputs],
+            scores: labels.site.keep(vec![0.0; block.rows.len() * outputs]),
             offsets: copy(&labels.offsets, &block.rows),
             targets: copy(&labels.targets, &training_rows),
-            weights: weights.map(|weights| weights[training_rows].to_vec()),
-            derivatives: Vec::new(),
+            weights: weights.map(|weights| labels.site.keep(weights[training_rows].to_vec())),
+            derivatives: Store::default(),
         }
     }
 
@@ -98,6 +101,11 @@ impl BlockState {
     pub fn residual(&self, output: usize, bias: f64) -> impl Fn(usize) -> (f64, f64) {
         let (targets, raw) = (self.column(&self.targets, output), self.raw(output, bias));
         move |row| (targets[row] - raw(row), self.weights.as_ref().map_or(1.0, |it| it[row]))
+    }
+
+    /// Replaces the scores with these, which are rows by outputs and without the bias.
+    pub fn set_scores(&mut self, scores: ArrayView2<'_, f64>) {
+        self.scores.iter_mut().zip(scores.t()).for_each(|(stored, &score)| *stored = score);
     }
 
     /// Adds one value an output, from `first_output` on, to the scores of `rows`.
@@ -124,7 +132,10 @@ impl BlockState {
     pub fn refresh(&mut self, refresh: &Refresh<'_>) -> Vec<Extent> {
         let mut extents = vec![Extent::default(); refresh.lanes()];
         if !self.targets.is_empty() {
-            self.derivatives.resize(self.rows * refresh.lanes(), 0.0);
+            if self.derivatives.len() != self.rows * refresh.lanes() {
+                self.derivatives = Store::default();
+                self.derivatives = refresh.site.keep(vec![0.0; self.rows * refresh.lanes()]);
+            }
             dispatch!(refresh.level, simd => differentiate(simd, self, refresh, &mut extents));
         }
         extents

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use forest::Forest;
 pub use growth::Growth;
+use sapwood_core::site::Store;
 use sapwood_core::{Cancel, Result};
 
 use crate::bins::Binned;
@@ -18,20 +19,21 @@ use crate::{Params, Problem};
 /// The bins and the rescaled weights of a problem's training rows.
 pub struct Bins {
     binned: Arc<Binned>,
-    weights: Option<Vec<f64>>,
+    weights: Option<Arc<Store<f64>>>,
 }
 
 impl Bins {
     /// Of `params`, only `max_bin` and the seed matter.
     pub fn new(problem: &Problem<'_>, params: &Params, cancel: &Cancel) -> Result<Self> {
         problem.validate()?;
-        let Dataset { binned, weights, .. } = Dataset::new(problem, params, cancel)?;
+        let Dataset { binned, weights, .. } = Dataset::new(problem, params, 1, cancel)?;
         Ok(Self { binned, weights })
     }
 
     /// `problem` is the one that was binned, or differs from it in its offsets alone.
     fn dataset<'a>(&self, problem: &'a Problem<'a>) -> Dataset<'a> {
-        Dataset { problem, binned: Arc::clone(&self.binned), weights: self.weights.clone() }
+        let (binned, weights) = (Arc::clone(&self.binned), self.weights.clone());
+        Dataset { problem, binned, weights, _reserved: None }
     }
 }
 

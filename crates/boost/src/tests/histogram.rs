@@ -45,7 +45,7 @@ impl<'a> Given<'a> {
         };
         let by_block =
             binned.blocks.iter().map(|block| planes(&by_row[block.rows.clone()])).collect();
-        let pools = Pools::new(&binned.layout, shape);
+        let pools = Pools::new(&binned.layout, shape, &Default::default());
         Self { binned, shape, scale: scale_for(&by_row), by_row, by_block, pools }
     }
 

@@ -67,10 +67,10 @@ fn rows_divide_by_bins_as_they_do_by_raw_values() {
 #[test]
 fn rows_are_sampled_by_their_position_in_the_table() {
     let (binned, mut draws) = (binned(&on_grid(REGRESSION, ROWS), ""), Draws::new(1));
-    let key = Key::new(1, Purpose::RowSample);
+    let (key, site) = (Key::new(1, Purpose::RowSample), Default::default());
     for (name, level) in simd::levels() {
         for share in [0.0, 0.3, 1.0] {
-            let divider = Divider::by_chance(level, &binned, key, share);
+            let divider = Divider::by_chance(level, &binned, &site, key, share);
             assert_divides(
                 &binned,
                 &divider,
@@ -96,16 +96,17 @@ fn derivatives_match_the_formulas() {
         let scores = draws.many(ROWS * outputs, |it| it.signed() * it.pick(&[1.0, 30.0, 900.0]));
         let refreshed = |level| {
             let mut state = BlockState::new(&binned.blocks[0], outputs, labels, Some(&weights));
-            state.scores.clone_from(&scores);
+            state.scores.copy_from_slice(&scores);
             let extents = state.refresh(&Refresh {
                 level,
                 plan: &plan,
+                site: &labels.site,
                 shape,
                 bias: &bias,
                 spreads: &[],
                 given: None,
             });
-            (state.derivatives, extents)
+            (state.derivatives.to_vec(), extents)
         };
         let found = refreshed(simd::level());
         for (name, level) in simd::levels() {

@@ -12,5 +12,6 @@ mod invariance;
 mod losses;
 mod plain;
 mod repeatable;
+mod sites;
 mod stepwise;
 mod support;

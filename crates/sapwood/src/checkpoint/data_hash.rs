@@ -48,7 +48,7 @@ fn hash_block(data: &Data<'_>, rows: Range<usize>) -> u64 {
             }
         }
     }
-    let Labels { targets, weights, offsets, groups, times } = &data.labels;
+    let Labels { targets, weights, offsets, groups, times, .. } = &data.labels;
     for role in [targets, weights.as_slice(), offsets, times.as_slice()] {
         hasher.write_usize(role.len());
         role.iter().for_each(|values| hasher.write(cast_slice(&values[rows.clone()])));

@@ -65,7 +65,7 @@ impl Checkpoint {
     ) -> Result<Option<Snapshot>> {
         self.identity = Identity {
             data_hash: data_hash::hash(problem, warm_start),
-            params: Params { n_jobs: None, time_budget: None, checkpoint: None, ..params.clone() },
+            params: Params { time_budget: None, ..params.clone().portable() },
         };
         let path = self.folder.join(STATE_FILE);
         let bytes = match file::read(&path) {
