@@ -11,7 +11,7 @@ from pathlib import Path
 from .engines import ENGINES
 from .options import Options
 from .report import environment
-from .suites import defaults, layers, losses, memory, predict, shap, train
+from .suites import defaults, layers, losses, memory, predict, shap, threads, train
 
 SUITES = {
     "train": train,
@@ -21,6 +21,7 @@ SUITES = {
     "losses": losses,
     "defaults": defaults,
     "shap": shap,
+    "threads": threads,
 }
 
 
