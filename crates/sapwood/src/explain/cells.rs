@@ -86,7 +86,7 @@ fn index<T: Ord>(values: impl Iterator<Item = Option<T>> + Clone) -> (Array1<f64
 }
 
 /// The level of a category or of tags that has this code.
-pub(super) fn level(kind: &Kind, code: u32) -> &Level {
+pub(crate) fn level(kind: &Kind, code: u32) -> &Level {
     let (Kind::Category(levels) | Kind::Tags(levels)) = kind else {
         unreachable!("only categories and tags have codes");
     };
@@ -94,7 +94,7 @@ pub(super) fn level(kind: &Kind, code: u32) -> &Level {
 }
 
 /// Whole numbers as a column of this kind means them.
-pub(super) fn integers(kind: &Kind, values: Vec<i64>) -> RawColumn<'static> {
+pub(crate) fn integers(kind: &Kind, values: Vec<i64>) -> RawColumn<'static> {
     let values = Array1::from(values).into();
     match *kind {
         Kind::Time(unit) => RawColumn::Times(values, unit),
@@ -104,7 +104,7 @@ pub(super) fn integers(kind: &Kind, values: Vec<i64>) -> RawColumn<'static> {
 }
 
 /// A column's values in plain types, with times as text.
-pub(super) fn spelt(column: RawColumn<'_>) -> Result<Vec<Option<Level>>> {
+pub(crate) fn spelt(column: RawColumn<'_>) -> Result<Vec<Option<Level>>> {
     let table = Table::from_columns([("values", column)])?;
     Ok(table.column("values")?.values()?.collect())
 }

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use ndarray::{Array1, ArrayD, Axis};
+use ndarray::{Array1, Array2, ArrayD, Axis};
 use sapwood_boost::explain::{feature_column, take_rows, zeros};
 use sapwood_boost::{ColumnRef, Output};
-use sapwood_core::{Cancel, Column, MISSING_INTEGER};
+use sapwood_core::{Cancel, Column, Features, MISSING_INTEGER};
 use sapwood_table::{Field, Kind, Level, RawColumn, Schema, Table};
 
 use super::cells::{integers, level, spelt};
@@ -79,40 +79,51 @@ impl Model {
             return Err(table.error("the data has no rows").into());
         }
         self.threads.install(|| {
-            let (features, layout) =
-                (self.signature().features(table)?, Layout::new(self.schema()));
-            let (mut chosen, mut grids, mut encoded) = (Vec::new(), Vec::new(), Vec::new());
-            for (&column, varied) in columns.iter().zip(varied) {
-                let field =
-                    Field { name: self.column_name(column), kind: layout.kind(column).clone() };
-                let feature = layout.features_of(column).start;
-                let grid = varied.grid.clone().unwrap_or_else(|| {
-                    choose_grid(&field.kind, &feature_column(&features, feature), options.points)
-                });
-                let (shown, values) = encode_grid(field, grid)?;
-                chosen.push(feature);
-                grids.push(shown);
-                encoded.push(values);
-            }
+            let features = self.signature().features(table)?;
             let scores = self.with_offsets(self.predictor(), &features, &rows, Output::Raw)?;
-            let variation = Variation::new(self, &features, &scores, &chosen)?;
-            let shape: Vec<usize> = grids.iter().map(Vec::len).chain([scores.ncols()]).collect();
-            let mut average: ArrayD<f64> = zeros(shape)?;
-            let last = grids[grids.len() - 1].len();
-            for (point, mut means) in average.rows_mut().into_iter().enumerate() {
-                options.cancel.check()?;
-                let places = &[point / last, point % last][2 - grids.len()..];
-                let everywhere = |(grid, &place)| take_rows(grid, &vec![place; table.rows()]);
-                let values: Vec<_> = encoded.iter().zip(places).map(everywhere).collect();
-                let scores = variation.scores(&values)?;
-                let predicted = if options.raw { scores } else { self.linked(scores) };
-                means.assign(&(predicted.sum_axis(Axis(0)) / table.rows() as f64));
-            }
-            Ok(PartialDependence { columns, grids, average })
+            self.vary_columns(&features, &scores, columns, varied, options)
         })
     }
 
-    fn find_column(&self, column: &ColumnRef) -> Result<usize> {
+    /// [`Self::partial_dependence`] for encoded rows with these raw `scores`.
+    pub(crate) fn vary_columns(
+        &self,
+        features: &Features<'_>,
+        scores: &Array2<f64>,
+        columns: Vec<usize>,
+        varied: &[Varied<'_>],
+        options: &DependenceOptions,
+    ) -> Result<PartialDependence> {
+        let layout = Layout::new(self.schema());
+        let (mut chosen, mut grids, mut encoded) = (Vec::new(), Vec::new(), Vec::new());
+        for (&column, varied) in columns.iter().zip(varied) {
+            let field = Field { name: self.column_name(column), kind: layout.kind(column).clone() };
+            let feature = layout.features_of(column).start;
+            let grid = varied.grid.clone().unwrap_or_else(|| {
+                choose_grid(&field.kind, &feature_column(features, feature), options.points)
+            });
+            let (shown, values) = encode_grid(field, grid)?;
+            chosen.push(feature);
+            grids.push(shown);
+            encoded.push(values);
+        }
+        let variation = Variation::new(self, features, scores, &chosen)?;
+        let shape: Vec<usize> = grids.iter().map(Vec::len).chain([scores.ncols()]).collect();
+        let mut average: ArrayD<f64> = zeros(shape)?;
+        let last = grids[grids.len() - 1].len();
+        for (point, mut means) in average.rows_mut().into_iter().enumerate() {
+            options.cancel.check()?;
+            let places = &[point / last, point % last][2 - grids.len()..];
+            let everywhere = |(grid, &place)| take_rows(grid, &vec![place; features.rows()]);
+            let values: Vec<_> = encoded.iter().zip(places).map(everywhere).collect();
+            let scores = variation.scores(&values)?;
+            let predicted = if options.raw { scores } else { self.linked(scores) };
+            means.assign(&(predicted.sum_axis(Axis(0)) / features.rows() as f64));
+        }
+        Ok(PartialDependence { columns, grids, average })
+    }
+
+    pub(crate) fn find_column(&self, column: &ColumnRef) -> Result<usize> {
         let count = self.column_count();
         let (found, shown) = match column {
             ColumnRef::Name(name) => {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ndarray::Array2;
-use sapwood_boost::Output;
 use sapwood_boost::explain::{feature_column, take_rows};
+use sapwood_boost::{Data, Output};
 use sapwood_core::metric::AnyMetric;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{Cancel, Labels};
@@ -55,50 +55,58 @@ impl Model {
         if !(1..=1000).contains(&repeats) {
             return Err(Error::parameter("repeats", format!("must be 1 to 1000, not {repeats}")));
         }
+        self.threads.install(|| {
+            let resolved = data.resolve(Some(self.signature()))?;
+            let encoded = self.signature().encode(&resolved)?;
+            self.shuffle_columns(&encoded, 0..self.column_count(), options)
+        })
+    }
+
+    /// The importances of these columns alone, in their order.
+    pub(crate) fn shuffle_columns(
+        &self,
+        encoded: &Data<'_>,
+        columns: impl ExactSizeIterator<Item = usize>,
+        options: &ImportanceOptions,
+    ) -> Result<PermutationImportance> {
         let metric = match &options.metric {
             Some(metric) => metric.clone(),
             None => Arc::new(self.loss()?.metric()),
         };
-        self.threads.install(|| {
-            let resolved = data.resolve(Some(self.signature()))?;
-            let encoded = self.signature().encode(&resolved)?;
-            let (features, labels) = (&encoded.features, &encoded.labels);
-            let scores = self.predict_labelled(&encoded, Output::Raw)?;
-            let measure = |scores| metric.evaluate(self.linked(scores).view(), labels);
-            let baseline = measure(scores.clone())?;
-            if !baseline.is_finite() {
-                return Err(Error::Data(format!("{} is undefined on these rows", metric.name())));
-            }
-            let sign = if metric.is_maximised() { -1.0 } else { 1.0 };
-            let mut used = vec![false; self.ensemble().features];
-            let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
-            splits.for_each(|split| used[split.feature as usize] = true);
-            for (derivation, made) in self.signature().derived.placed(self.schema().feature_count())
-            {
-                let is_used = used[made].contains(&true);
-                derivation.sources().iter().for_each(|&source| used[source] |= is_used);
-            }
+        let (features, labels) = (&encoded.features, &encoded.labels);
+        let scores = self.predict_labelled(encoded, Output::Raw)?;
+        let measure = |scores| metric.evaluate(self.linked(scores).view(), labels);
+        let baseline = measure(scores.clone())?;
+        if !baseline.is_finite() {
+            return Err(Error::Data(format!("{} is undefined on these rows", metric.name())));
+        }
+        let sign = if metric.is_maximised() { -1.0 } else { 1.0 };
+        let mut used = vec![false; self.ensemble().features];
+        let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
+        splits.for_each(|split| used[split.feature as usize] = true);
+        for (derivation, made) in self.signature().derived.placed(self.schema().feature_count()) {
+            let is_used = used[made].contains(&true);
+            derivation.sources().iter().for_each(|&source| used[source] |= is_used);
+        }
 
-            let layout = Layout::new(self.schema());
-            let mut importances = Array2::zeros((self.column_count(), repeats));
-            for (column, mut importances) in importances.outer_iter_mut().enumerate() {
-                let chosen: Vec<_> = layout.features_of(column).filter(|&it| used[it]).collect();
-                if chosen.is_empty() {
-                    continue;
-                }
-                let variation = Variation::new(self, features, &scores, &chosen)?;
-                let own: Vec<_> = chosen.iter().map(|&it| feature_column(features, it)).collect();
-                let key = Key::new(options.random_state, Purpose::Permutation).with(column as u64);
-                for (repeat, importance) in (0..).zip(&mut importances) {
-                    options.cancel.check()?;
-                    let order = shuffled(labels, key.with(repeat));
-                    let columns: Vec<_> =
-                        own.iter().map(|values| take_rows(values, &order)).collect();
-                    *importance = sign * measure(variation.scores(&columns)?)? - sign * baseline;
-                }
+        let layout = Layout::new(self.schema());
+        let mut importances = Array2::zeros((columns.len(), options.repeats));
+        for (column, mut importances) in columns.zip(importances.outer_iter_mut()) {
+            let chosen: Vec<_> = layout.features_of(column).filter(|&it| used[it]).collect();
+            if chosen.is_empty() {
+                continue;
             }
-            Ok(PermutationImportance { metric, baseline, importances })
-        })
+            let variation = Variation::new(self, features, &scores, &chosen)?;
+            let own: Vec<_> = chosen.iter().map(|&it| feature_column(features, it)).collect();
+            let key = Key::new(options.random_state, Purpose::Permutation).with(column as u64);
+            for (repeat, importance) in (0..).zip(&mut importances) {
+                options.cancel.check()?;
+                let order = shuffled(labels, key.with(repeat));
+                let columns: Vec<_> = own.iter().map(|values| take_rows(values, &order)).collect();
+                *importance = sign * measure(variation.scores(&columns)?)? - sign * baseline;
+            }
+        }
+        Ok(PermutationImportance { metric, baseline, importances })
     }
 }
 

@@ -55,7 +55,7 @@ impl Model {
     }
 
     /// Turns raw scores into predictions.
-    fn linked(&self, mut scores: Array2<f64>) -> Array2<f64> {
+    pub(crate) fn linked(&self, mut scores: Array2<f64>) -> Array2<f64> {
         let outputs = scores.ncols();
         let flat = scores.as_slice_mut().expect("scores are stored row by row");
         self.ensemble().link.apply_to_rows(flat, outputs);

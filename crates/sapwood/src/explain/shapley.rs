@@ -56,21 +56,8 @@ impl Model {
     ) -> Result<Explanation<D>> {
         self.threads.install(|| {
             let features = self.signature().features(rows.table())?;
-            let (layout, columns) = (Layout::new(self.schema()), self.column_count());
-            // Each pair of columns with derived features plays as one more column.
-            let (mut derived, mut pairs) = (Vec::new(), Vec::new());
-            for (sources, made) in self.derived_columns() {
-                let player = if sources.len() == 1 { sources[0] } else { columns + pairs.len() };
-                derived.extend(made.map(|_| player));
-                pairs.extend((sources.len() > 1).then_some(sources));
-            }
-            let own = self.schema().feature_count();
-            let player = |feature: usize| match feature.checked_sub(own) {
-                Some(feature) => derived[feature],
-                None => layout.column_of(feature),
-            };
-            let shapley =
-                Shapley::new(self.ensemble(), self.predictor(), columns + pairs.len(), player);
+            let columns = self.column_count();
+            let (shapley, pairs) = self.players(columns, |column| column);
             let bias = shapley.base_values();
             let base = Predictor::new(&Ensemble { bias, trees: Vec::new(), ..*self.ensemble() });
             let base_values = self.with_offsets(&base, &features, rows, Output::Raw)?;
@@ -78,10 +65,32 @@ impl Model {
             Ok(Explanation { values, base_values })
         })
     }
+
+    /// Gives each column the `place` among `columns`. Each pair of columns with derived features
+    /// plays as one more column; their places are the second result.
+    pub(crate) fn players(
+        &self,
+        columns: usize,
+        place: impl Fn(usize) -> usize,
+    ) -> (Shapley<'_>, Vec<Vec<usize>>) {
+        let (mut derived, mut pairs) = (Vec::new(), Vec::new());
+        for (sources, made) in self.derived_columns() {
+            let sources: Vec<usize> = sources.into_iter().map(&place).collect();
+            let player = if sources.len() == 1 { sources[0] } else { columns + pairs.len() };
+            derived.extend(made.map(|_| player));
+            pairs.extend((sources.len() > 1).then_some(sources));
+        }
+        let (layout, own) = (Layout::new(self.schema()), self.schema().feature_count());
+        let player = |feature: usize| match feature.checked_sub(own) {
+            Some(feature) => derived[feature],
+            None => place(layout.column_of(feature)),
+        };
+        (Shapley::new(self.ensemble(), self.predictor(), columns + pairs.len(), player), pairs)
+    }
 }
 
 /// Moves half of each pair's values to either of its columns, along every axis of players.
-fn share_pairs<D: RemoveAxis>(
+pub(crate) fn share_pairs<D: RemoveAxis>(
     mut values: Array<f64, D>,
     columns: usize,
     pairs: &[Vec<usize>],
