@@ -5,6 +5,8 @@ from ._errors import (
     CheckpointError,
     DataError,
     DataTypeError,
+    ExportError,
+    ExportWarning,
     InternalError,
     LeakWarning,
     ModelFileError,
@@ -14,7 +16,7 @@ from ._errors import (
     SapwoodError,
     StaleStampError,
 )
-from ._estimators import Classifier, Ranker, Regressor, load
+from ._estimators import Classifier, Ranker, Regressor, import_model, load
 from ._explain import Explanation, PartialDependence, PermutationImportance
 from ._native import VERSION
 from ._trainer import Stats, Step, Trainer
@@ -27,6 +29,8 @@ __all__ = [
     "DataError",
     "DataTypeError",
     "Explanation",
+    "ExportError",
+    "ExportWarning",
     "InternalError",
     "LeakWarning",
     "Metric",
@@ -44,6 +48,7 @@ __all__ = [
     "Stats",
     "Step",
     "Trainer",
+    "import_model",
     "load",
 ]
 

@@ -21,6 +21,14 @@ class ModelFileError(SapwoodError, ValueError):
     """A model file is damaged, too new, or not a model."""
 
 
+class ExportError(SapwoodError, ValueError):
+    """A model has a part that the format to export to cannot express."""
+
+
+class ExportWarning(UserWarning):
+    """An exported model gives the same predictions only if it is used in a certain way."""
+
+
 class CheckpointError(SapwoodError, ValueError):
     """A checkpoint is damaged, in use, or from other data or parameters."""
 

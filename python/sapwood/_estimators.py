@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _custom, _input, _native
 from ._custom import AnyMetric, Callback
-from ._errors import DataError, LeakWarning, NotFittedError, ParameterError
+from ._errors import DataError, ExportWarning, LeakWarning, NotFittedError, ParameterError
 from ._explain import Explaining
 from ._parameters import Parameters, reference
 
@@ -143,6 +143,15 @@ class Estimator(Parameters, Explaining):
     def save(self, path: Path) -> None:
         """Writes the model file, which Rust and the command line also read, atomically."""
         self._fitted().save(os.path.expanduser(path))
+
+    def export(self, path: Path, format: str | None = None) -> None:
+        """Writes the model for other tools, as `"onnx"`, `"xgboost"` or the `"json"` dump.
+
+        Without `format`, the path's extension says which. What the format cannot express raises
+        `ExportError`, and what the file's user must know comes as an `ExportWarning`.
+        """
+        for note in _native.export(self._fitted(), os.path.expanduser(path), format):
+            warnings.warn(note, ExportWarning, stacklevel=2)
 
     @property
     def n_features_in_(self) -> int:
@@ -385,6 +394,18 @@ for _estimator in (Classifier, Ranker, Regressor):
 
 def load(path: Path) -> Classifier | Ranker | Regressor:
     """Reads a model file that any of Sapwood's interfaces wrote, as a fitted estimator."""
-    model = _native.load(os.path.expanduser(path))
+    return _estimator_of(_native.load(os.path.expanduser(path)))
+
+
+def import_model(path: Path) -> Classifier | Ranker | Regressor:
+    """Reads a model of XGBoost (JSON or UBJSON), LightGBM (text) or CatBoost (JSON).
+
+    The estimator predicts as the model did in its library, and explains, saves and trains further
+    like any other. What cannot be imported raises a `ModelFileError` that names it.
+    """
+    return _estimator_of(_native.import_model(os.path.expanduser(path)))
+
+
+def _estimator_of(model: _native.Model) -> Classifier | Ranker | Regressor:
     by_task: dict[str, type[Ranker | Regressor]] = {"ranking": Ranker, "regression": Regressor}
     return by_task.get(model.task, Classifier)(**model.params)._adopt(model)

@@ -1,5 +1,6 @@
 //! The `sapwood` command, as a library so that the Python package can ship it too.
 
+mod convert;
 mod evaluate;
 mod explain;
 mod failure;
@@ -45,6 +46,8 @@ enum Command {
     Explain(explain::Explain),
     /// Print one of a model's trees
     Tree(explain::PrintTree),
+    /// Import a model of XGBoost, LightGBM or CatBoost, or export one
+    Convert(convert::Convert),
     /// Describe a model
     Inspect {
         /// The model file
@@ -72,6 +75,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Calibrate(calibrate) => calibrate.run(json, &mut output),
         Command::Explain(explain) => explain.run(json, &mut output),
         Command::Tree(tree) => tree.run(json, &mut output),
+        Command::Convert(convert) => convert.run(json, &mut output),
         Command::Inspect { model } => inspect(model, json, &mut output),
     };
     let flushed = output.flush().map_err(Failure::from);

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
+pub use sapwood::level_to_json as level;
 use sapwood::table::Kind;
-use sapwood::{Ending, FoldScores, HeldOut, Level, Model, Objective, Task, Value};
+use sapwood::{Ending, FoldScores, HeldOut, Model, Objective, Task, Value};
 use serde_json::{Value as Json, json};
 
 /// How many classes, levels or columns an overview names.
@@ -44,6 +45,7 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         ("Offset", offset),
         ("Columns", Some(kinds(model))),
         ("Model", Some(trees)),
+        ("Origin", model.imported_from().map(|library| format!("imported from {library}"))),
     ] {
         line.map_or(Ok(()), |line| writeln!(output, "{label:9}{}", printable(&line)))?;
     }
@@ -148,6 +150,7 @@ pub fn json(model: &Model) -> Json {
         "group": model.group(),
         "offset": model.offset(),
         "custom_loss": model.has_custom_loss(),
+        "imported_from": model.imported_from().map(|library| library.to_string()),
         "calibrated": model.is_calibrated(),
         "columns": Json::from_iter(columns),
         "sparse_columns": schema.sparse_columns,
@@ -162,15 +165,6 @@ pub fn json(model: &Model) -> Json {
         "importances": Json::from_iter(described.importances),
         "parameters": Json::from_iter(parameters),
     })
-}
-
-pub fn level(level: &Level) -> Json {
-    match level {
-        Level::Bool(truth) => json!(truth),
-        Level::Integer(number) => json!(number),
-        Level::Float(number) => json!(number),
-        Level::Text(text) => json!(text),
-    }
 }
 
 fn value(set: &Value) -> Json {

@@ -8,6 +8,7 @@ use sapwood::Error;
 import_exception!(sapwood._errors, CheckpointError);
 import_exception!(sapwood._errors, DataError);
 import_exception!(sapwood._errors, DataTypeError);
+import_exception!(sapwood._errors, ExportError);
 import_exception!(sapwood._errors, InternalError);
 import_exception!(sapwood._errors, ModelFileError);
 import_exception!(sapwood._errors, NotCalibratedError);
@@ -20,6 +21,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
     match error {
         Error::Parameter { .. } => ParameterError::new_err(message),
         Error::ModelFile { .. } => ModelFileError::new_err(message),
+        Error::Unexportable { .. } => ExportError::new_err(message),
         Error::Checkpoint { .. } => CheckpointError::new_err(message),
         Error::StaleStamp { .. } => StaleStampError::new_err(message),
         Error::Uncalibrated => NotCalibratedError::new_err(message),

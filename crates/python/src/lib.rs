@@ -3,6 +3,7 @@
 mod call;
 mod custom;
 mod error;
+mod exchange;
 mod explain;
 mod fit;
 mod input;
@@ -22,6 +23,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        exchange::{export, import_model},
         explain::Explainer,
         fit::{cross_validate, fit},
         model::{PyModel, from_bytes, load},

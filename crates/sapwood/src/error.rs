@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Fault;
+use crate::{ExportFormat, Fault};
 
 /// The result of any of this crate's operations.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,6 +36,14 @@ pub enum Error {
         path: Option<PathBuf>,
         /// What is wrong with it.
         fault: Fault,
+    },
+    /// A model has a part that the format to export to cannot express. Nothing was written.
+    #[error("the model has {what}, which {format} cannot express")]
+    Unexportable {
+        /// The format.
+        format: ExportFormat,
+        /// The part.
+        what: String,
     },
     /// A checkpoint is damaged, in use, or from other data or parameters.
     #[error("the checkpoint in {} {problem}", folder.display())]

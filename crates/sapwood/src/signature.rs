@@ -8,6 +8,7 @@ use sapwood_boost::{ColumnRef, Data, Ensemble, Objective, Params};
 use sapwood_core::loss::Loss;
 use sapwood_core::{Features, Labels};
 use sapwood_encode::Derived;
+use sapwood_foreign::Library;
 use sapwood_table::{Levels, Roles, Schema, Table, TargetKind};
 
 use crate::dataset::{Resolved, numbers};
@@ -101,6 +102,8 @@ pub(crate) struct Signature {
     pub(crate) derived: Derived,
     /// The columns that settled the target in training all by themselves.
     pub(crate) giveaways: Vec<usize>,
+    /// The library that grew the first trees, whose reading of sparse data then holds.
+    pub(crate) imported_from: Option<Library>,
 }
 
 impl Signature {
@@ -135,6 +138,7 @@ impl Signature {
             offset: (!data.offsets.is_empty()).then(|| data.offset_names.clone()),
             derived: Derived::default(),
             giveaways: Vec::new(),
+            imported_from: None,
         };
         let labels = signature.labels(data, targets)?;
         if task == Task::Ranking && !has_pairs(&labels) {
@@ -163,7 +167,12 @@ impl Signature {
 
     /// A later table as the trees read it.
     pub(crate) fn features<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
-        Ok(self.derived.extend(self.schema.encode(table)?)?)
+        Ok(self.derived.extend(self.own_features(table)?)?)
+    }
+
+    fn own_features<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
+        let features = self.schema.encode(table)?;
+        Ok(if self.absent_is_missing() { features.with_absent_missing() } else { features })
     }
 
     /// Later data as the trees read it, to measure them on.
@@ -183,7 +192,7 @@ impl Signature {
             let problem = "the model is fitted with an offset, so these rows need their `offset`";
             return Err(Error::Data(problem.into()));
         }
-        let features = self.schema.encode(data.table)?;
+        let features = self.own_features(data.table)?;
         let targets = if self.task == Task::Classification {
             vec![data.targets[0].encode_classes(&self.classes, data.weights.as_deref())?.into()]
         } else {

@@ -40,6 +40,10 @@ pub(crate) fn signature(earlier: &Signature, task: Task, data: &Resolved<'_>) ->
         format!("cannot turn a {} model into a {task} one", earlier.task)
     } else if earlier.offset.is_none() && !data.offsets.is_empty() {
         "cannot add an offset to a model that was fitted without one".into()
+    } else if earlier.absent_is_missing() && data.table.sparse().is_some() {
+        "cannot take sparse data for a model from XGBoost, whose trees take absent entries for \
+         missing; give a dense matrix with NaN in their place"
+            .into()
     } else {
         let named = Some(data.offset_names.clone()).filter(|names| !names.is_empty());
         return Ok(Signature { offset: named.or(earlier.offset.clone()), ..earlier.clone() });

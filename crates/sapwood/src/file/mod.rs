@@ -36,8 +36,11 @@ pub enum Fault {
     #[error("is empty")]
     Empty,
     /// They do not start with the magic.
-    #[error("is not a Sapwood model file")]
+    #[error("is not a Sapwood model file; another library's model must be imported or converted")]
     Foreign,
+    /// They were to be imported, but hold no model of another library that can be.
+    #[error(transparent)]
+    Import(crate::ImportFault),
     /// They end before the length in the header.
     #[error("is cut off")]
     CutOff,

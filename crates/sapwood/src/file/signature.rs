@@ -1,6 +1,7 @@
 //! The schema, the task and the classes.
 
-use sapwood_table::{Field, Kind, Level, Levels, Schema, TimeUnit};
+use sapwood_foreign::Library;
+use sapwood_table::{Field, Kind, Level, Levels, Lookup, Schema, TimeUnit};
 
 use super::derived::{DerivedMessage, narrowed, widened};
 use super::{Codes, Decoded, Fault};
@@ -9,6 +10,14 @@ use crate::signature::{MAX_FEATURES, Signature};
 
 const TASKS: Codes<Task> =
     Codes(&[Task::Regression, Task::Classification, Task::MultiLabel, Task::Ranking]);
+
+/// Stored above the low byte of the task's code, so that a reader that does not know how imported
+/// models read their data refuses them.
+const LIBRARIES: Codes<Option<Library>> =
+    Codes(&[None, Some(Library::XgBoost), Some(Library::LightGbm), Some(Library::CatBoost)]);
+
+const LOOKUPS: Codes<Lookup> =
+    Codes(&[Lookup::Value, Lookup::ValueOrCode, Lookup::Code, Lookup::Hash]);
 
 const UNITS: Codes<TimeUnit> = Codes(&[
     TimeUnit::Day,
@@ -53,7 +62,7 @@ impl SignatureMessage {
             named: signature.schema.named,
             fields: signature.schema.fields.iter().map(FieldMessage::new).collect(),
             sparse_columns: signature.schema.sparse_columns as u32,
-            task: TASKS.code(signature.task),
+            task: TASKS.code(signature.task) | LIBRARIES.code(signature.imported_from) << 8,
             classes: Some(LevelsMessage::new(&signature.classes)),
             targets: signature.targets.clone(),
             weight: signature.weight.clone(),
@@ -76,7 +85,8 @@ impl SignatureMessage {
         }
         Ok(Signature {
             schema,
-            task: TASKS.value(self.task, "task")?,
+            task: TASKS.value(self.task & 0xff, "task")?,
+            imported_from: LIBRARIES.value(self.task >> 8, "kind of imported model")?,
             classes: self.classes.unwrap_or_default().decode()?,
             targets: self.targets,
             weight: self.weight,
@@ -147,6 +157,8 @@ impl FieldMessage {
 struct LevelsMessage {
     #[prost(message, repeated, tag = "1")]
     levels: Vec<LevelMessage>,
+    #[prost(uint32, tag = "2")]
+    lookup: u32,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -168,14 +180,15 @@ enum LevelKind {
 }
 
 impl LevelsMessage {
-    fn new(levels: &[Level]) -> Self {
+    fn new(levels: &Levels) -> Self {
         let kinds = levels.iter().map(|level| match level {
             Level::Bool(value) => LevelKind::Bool(*value),
             Level::Integer(value) => LevelKind::Integer(*value),
             Level::Float(value) => LevelKind::Float(*value),
             Level::Text(value) => LevelKind::Text(value.clone()),
         });
-        Self { levels: kinds.map(|kind| LevelMessage { kind: Some(kind) }).collect() }
+        let lookup = LOOKUPS.code(levels.lookup());
+        Self { lookup, levels: kinds.map(|kind| LevelMessage { kind: Some(kind) }).collect() }
     }
 
     fn decode(self) -> Decoded<Levels> {
@@ -187,6 +200,7 @@ impl LevelsMessage {
                 LevelKind::Text(value) => Level::Text(value),
             })
         });
-        Levels::new(levels.collect::<Decoded<_>>()?).map_err(Fault::damaged)
+        let levels = Levels::new(levels.collect::<Decoded<_>>()?).map_err(Fault::damaged)?;
+        Ok(levels.with_lookup(LOOKUPS.value(self.lookup, "way to find levels")?))
     }
 }
