@@ -202,6 +202,16 @@ impl<'a> Dataset<'a> {
         self.table
     }
 
+    /// Whether targets were given, or the table has values under the names that `model` knows.
+    pub(crate) fn has_targets(&self, model: &Signature) -> bool {
+        let has_values = |column: &TableColumn<'_>| {
+            column.values().is_ok_and(|mut values| values.any(|value| value.is_some()))
+        };
+        self.target.is_some()
+            || self.table.default_target().is_some()
+            || named(self.table, model.usual_targets()).is_ok_and(|all| all.iter().any(has_values))
+    }
+
     /// The offset columns that were given, or else those that `model` names.
     pub(crate) fn offsets(&self, model: Option<&Signature>) -> Result<Vec<TableColumn<'_>>> {
         match (&self.offset, model.and_then(|model| model.offset.as_deref())) {

@@ -37,6 +37,7 @@ mod import;
 mod layout;
 mod model;
 mod predict;
+pub mod report;
 mod signature;
 mod trainer;
 mod warm_start;

@@ -10,6 +10,7 @@ use crate::{Model, Result};
 
 /// The most levels that a box of a graph lists.
 const LEVELS_IN_A_BOX: usize = 8;
+const LEVELS_IN_A_PICTURE: usize = 3;
 
 impl Model {
     /// The tree at this position, one node a line. Nodes have the numbers that [`Self::apply`]
@@ -50,14 +51,15 @@ impl Model {
     }
 }
 
-struct Drawing<'a> {
+pub(crate) struct Drawing<'a> {
     model: &'a Model,
     layout: Layout<'a>,
-    tree: &'a Tree,
-    title: String,
+    pub(crate) tree: &'a Tree,
+    pub(crate) title: String,
     /// The names of the derived features.
     derived: Vec<String>,
     most_levels: usize,
+    rounds_thresholds: bool,
 }
 
 impl<'a> Drawing<'a> {
@@ -72,7 +74,13 @@ impl<'a> Drawing<'a> {
             title,
             derived: model.derived_features(),
             most_levels,
+            rounds_thresholds: false,
         })
+    }
+
+    /// For a picture, whose boxes have little room.
+    pub(crate) fn brief(model: &'a Model, position: usize) -> Result<Self> {
+        Ok(Self { rounds_thresholds: true, ..Self::new(model, position, LEVELS_IN_A_PICTURE)? })
     }
 
     /// What a node asks or gives, and how much it matters.
@@ -92,7 +100,7 @@ impl<'a> Drawing<'a> {
     }
 
     /// What holds for exactly the rows that go left.
-    fn question(&self, split: &Split) -> Result<String> {
+    pub(crate) fn question(&self, split: &Split) -> Result<String> {
         let (schema, feature) = (self.model.schema(), split.feature as usize);
         let name = match feature.checked_sub(schema.feature_count()) {
             Some(derived) => self.derived[derived].clone(),
@@ -104,6 +112,11 @@ impl<'a> Drawing<'a> {
                 return Ok(format!("{name} has any of {}", self.set(kind, codes)));
             }
             Rule::Levels(codes) => format!("in {}", self.set(kind, codes)),
+            &Rule::AtMost(Threshold::Float(value))
+                if self.rounds_thresholds && *kind == Kind::Number && value.abs() < 1e4 =>
+            {
+                format!("<= {}", rounded(value))
+            }
             &Rule::AtMost(threshold) => format!("<= {}", limit(kind, threshold)?),
         };
         let zero_is_missing =

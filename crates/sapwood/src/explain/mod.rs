@@ -30,10 +30,13 @@ mod shapley;
 mod variation;
 
 pub use cells::Cells;
+pub(crate) use cells::{integers, level, spelt};
 pub use dependence::{DependenceOptions, PartialDependence, Varied};
+pub(crate) use drawing::Drawing;
 pub use importance::{ImportanceOptions, PermutationImportance};
 use ndarray::Array2;
 use sapwood_table::Level;
+pub(crate) use shapley::share_pairs;
 pub use shapley::{ExplainOptions, Explanation};
 
 use crate::Model;

@@ -1,0 +1,171 @@
+//! The metrics of the rows, beside a baseline and what training measured.
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+use sapwood_core::loss::Loss;
+use sapwood_core::metric::{AnyMetric, Metric};
+use sapwood_report::text::{counted, number};
+use sapwood_report::{Block, Cell, Headline, Page, Table};
+
+use super::overview::set_name;
+use super::rows::{Rows, lots};
+use super::statistics::{Distribution, mean};
+use crate::{Dataset, HeldOut, Result, Task};
+
+/// With fewer rows, a gap between two measurements says little.
+const ENOUGH_ROWS: usize = 100;
+
+/// A metric's name as it is printed in papers.
+pub(super) fn title(name: &str) -> String {
+    let (family, setting) = name.split_at(name.find('@').unwrap_or(name.len()));
+    let family = match family {
+        "rmse" | "mae" | "auc" | "ndcg" | "map" | "f1" => family.to_uppercase(),
+        "r2" => "R²".into(),
+        "huber" => "Huber loss".into(),
+        "pinball" => "Pinball loss".into(),
+        _ => {
+            let (first, rest) = family.split_at(usize::from(family.is_char_boundary(1)));
+            first.to_uppercase() + &rest.replace('_', " ")
+        }
+    };
+    family + setting
+}
+
+/// Also puts the chief metrics, and any doubts about them, at the top of the page.
+pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Result<Vec<Block>> {
+    let model = rows.model;
+    if !rows.has_targets() {
+        return Ok(vec![Block::Text("The rows have no targets, so there are no metrics.".into())]);
+    }
+    let mut metrics = model.usual_metrics()?;
+    for metric in ["auc", "average_precision", "f1"].iter().filter_map(|it| model.metric(it).ok()) {
+        metrics.extend((!metrics.contains(&metric)).then_some(metric));
+    }
+    let shared: Vec<_> = metrics.iter().map(|it| Arc::new(it.clone()) as AnyMetric).collect();
+    let values = model.measure(data, &shared)?;
+    let (guess, guesses) = baseline(rows)?;
+    let held_out = model.describe().held_out;
+    let measured = metrics.iter().zip(values).map(|(metric, value)| Measured {
+        metric,
+        value,
+        baseline: metric.evaluate(guesses.view(), rows.labels()),
+        held_out: held_out.iter().rfind(|held| held.metric == metric.name()),
+    });
+    let measured: Vec<_> = measured.collect();
+    page.headlines = measured.iter().take(5).map(Measured::headline).collect();
+    page.warnings.extend(measured[0].doubts(rows));
+
+    let set = measured.iter().find_map(|it| it.held_out).map(|it| set_name(it.validation_set));
+    let mut header = ["Metric", "These rows", "Baseline"].map(String::from).to_vec();
+    header.extend(set.as_ref().map(|set| format!("In training, on {set}")));
+    let row = |it: &Measured<'_>| {
+        let mut cells = vec![Cell::Text(title(&it.metric.name()))];
+        let held_out = set.as_ref().map(|_| it.held_out.map_or(f64::NAN, |held| held.value));
+        cells.extend([it.value, it.baseline].into_iter().chain(held_out).map(Cell::number));
+        cells
+    };
+    let averaged = match rows.predictions.ncols() {
+        1 => "",
+        _ => " Where there are several classes or targets, a metric covers them all.",
+    };
+    let table = Table::new("Metrics", header, measured.iter().map(row));
+    Ok(vec![Block::Table(Table { note: format!("The baseline {guess}.{averaged}"), ..table })])
+}
+
+struct Measured<'a> {
+    metric: &'a Metric,
+    value: f64,
+    baseline: f64,
+    held_out: Option<&'a HeldOut>,
+}
+
+impl Measured<'_> {
+    fn headline(&self) -> Headline {
+        let note = match self.metric {
+            Metric::R2 => "of the variance explained".into(),
+            _ => format!("baseline {}", number(self.baseline)),
+        };
+        Headline { label: title(&self.metric.name()), value: number(self.value), note }
+    }
+
+    /// Reasons not to take the value at face value.
+    fn doubts(&self, rows: &Rows<'_>) -> Vec<String> {
+        let (name, value) = (title(&self.metric.name()), number(self.value));
+        if rows.count() < ENOUGH_ROWS {
+            return vec![format!(
+                "With only {}, the metrics are rough.",
+                counted(rows.count(), "row")
+            )];
+        }
+        // Those that are better when higher reach 1 at best.
+        let error = |value: f64| if self.metric.is_maximised() { 1.0 - value } else { value };
+        let mut doubts = Vec::new();
+        if error(self.value) >= error(self.baseline) {
+            let baseline = number(self.baseline);
+            doubts.push(format!(
+                "The model does not beat the baseline: {name} {value} against {baseline}."
+            ));
+        }
+        // Cox's loss grows with the number of rows, so two sets of them cannot be compared.
+        let held_out = self.held_out.filter(|_| *self.metric != Metric::CoxLoss);
+        let ratio = held_out.map_or(1.0, |held| error(self.value) / error(held.value));
+        let gap = held_out.map_or(String::new(), |held| {
+            let (set, then) = (set_name(held.validation_set), number(held.value));
+            format!("{name} is {value} here, but was {then} on {set} in training.")
+        });
+        let root = rows.model.ensemble().trees.first().map(|tree| tree.nodes[0].cover);
+        let advice = "If the model was trained on them, the figures here flatter it.";
+        if ratio < 0.9 {
+            doubts.push(format!("These rows are easier than expected: {gap} {advice}"));
+        } else if root == Some(rows.count() as f64) {
+            doubts.push(format!("There are as many rows here as in training. {advice}"));
+        } else if ratio > 1.25 {
+            doubts.push(format!(
+                "These rows are harder than expected: {gap} The data may have changed."
+            ));
+        }
+        doubts
+    }
+}
+
+/// Predictions that use no column, and a phrase that says how they were made.
+fn baseline(rows: &Rows<'_>) -> Result<(&'static str, Array2<f64>)> {
+    let (targets, shape) = (&rows.labels().targets, rows.predictions.dim());
+    let constant = |of_output: &dyn Fn(usize) -> f64| {
+        let values: Vec<f64> = (0..shape.1).map(of_output).collect();
+        Array2::from_shape_fn(shape, |(_, output)| values[output])
+    };
+    let quantile = |target: usize, level: f64| {
+        Distribution::new(rows.weighted(|row| targets[target][row])).quantile(level)
+    };
+    let shares = "gives every row the shares that the classes have in these rows";
+    Ok(match (rows.model.task(), rows.model.loss()?) {
+        (Task::Ranking, _) => ("orders each group at random", random_scores(rows)),
+        (_, Loss::Cox) => ("gives every row the same hazard", constant(&|_| 1.0)),
+        (_, Loss::Quantile(levels)) => (
+            "gives every row the quantiles of these targets",
+            constant(&|it| quantile(0, levels[it])),
+        ),
+        (_, Loss::Absolute) => {
+            ("gives every row the median of these targets", constant(&|it| quantile(it, 0.5)))
+        }
+        (_, Loss::Softmax) => {
+            let share =
+                |class| mean(&rows.weighted(|row| f64::from(targets[0][row] == class as f64)));
+            (shares, constant(&share))
+        }
+        (task, _) => (
+            if task.has_probabilities() {
+                shares
+            } else {
+                "gives every row the mean of these targets"
+            },
+            constant(&|output| mean(&rows.weighted(|row| targets[output][row]))),
+        ),
+    })
+}
+
+pub(super) fn random_scores(rows: &Rows<'_>) -> Array2<f64> {
+    Array2::from_shape_fn((rows.count(), 1), |(row, _)| lots().uniform(row as u64))
+}

@@ -1,0 +1,167 @@
+//! What can be said of a model without any rows.
+
+use sapwood_boost::Ending;
+use sapwood_core::Link;
+use sapwood_core::loss::Loss;
+use sapwood_report::text::{count, counted, number, shortened};
+use sapwood_report::{Axis, Block, Cell, Headline, Page, Table};
+
+use super::metrics;
+use crate::{Model, Task};
+
+/// A page with all but its sections.
+pub(super) fn page(model: &Model) -> Page {
+    let described = model.describe();
+    let last_set = described.held_out.last().map(|it| it.validation_set);
+    let measured = described.held_out.iter().filter(|it| Some(it.validation_set) == last_set);
+    let measured = measured.map(|held| Headline {
+        label: metrics::title(&held.metric),
+        value: number(held.value),
+        note: format!("on {}", set_name(held.validation_set)),
+    });
+    let trees = Headline {
+        label: "Trees".into(),
+        value: count(described.trees),
+        note: format!("{} leaves, depth up to {}", count(described.leaves), described.depth),
+    };
+    let columns = Headline {
+        label: "Columns".into(),
+        value: count(model.column_count()),
+        note: format!("{} used", count(model.used_columns().len())),
+    };
+    let cut_short = match model.ending() {
+        Ending::Interrupted => Some("Training was interrupted, so the model may be unfinished."),
+        _ => None,
+    };
+    let warnings = model.warnings().into_iter().map(|warning| sentence(&warning));
+    let mut classes = model.classes().iter();
+    Page {
+        title: format!("{} of {}", kind(model), listed(model.targets(), 3)),
+        subtitle: match classes.len() {
+            0 => format!("Fitted with the loss {}.", loss(model)),
+            count => format!("{count} classes: {}.", listed(&Vec::from_iter(&mut classes), 8)),
+        },
+        headlines: measured.chain([trees, columns]).collect(),
+        warnings: warnings.chain(cut_short.map(String::from)).collect(),
+        sections: Vec::new(),
+        footer: format!("Made with Sapwood {}", env!("CARGO_PKG_VERSION")),
+    }
+}
+
+fn kind(model: &Model) -> &'static str {
+    match (model.task(), model.loss()) {
+        (Task::Classification, _) => "Classification",
+        (Task::MultiLabel, _) => "Multi-label classification",
+        (Task::Ranking, _) => "Ranking",
+        (_, Ok(Loss::Cox)) => "Survival model",
+        (_, Ok(Loss::Quantile(_))) => "Quantile regression",
+        _ => "Regression",
+    }
+}
+
+fn loss(model: &Model) -> &'static str {
+    let named = model.effective_params().objective.filter(|_| !model.has_custom_loss());
+    named.map_or("custom", |objective| objective.name())
+}
+
+pub(super) fn facts(model: &Model) -> Block {
+    let some = |names: &[String]| (!names.is_empty()).then(|| listed(names, 8));
+    let classes: Vec<String> = model.classes().iter().map(ToString::to_string).collect();
+    let ending = match model.ending() {
+        Ending::Completed => "",
+        Ending::EarlyStopping => ", by early stopping",
+        Ending::TimeBudget => ", until the time budget ran out",
+        Ending::Interrupted => ", until interrupted",
+    };
+    let described = model.describe();
+    let size = format!(
+        "{}, with {} leaves and a depth of up to {}",
+        count(described.trees),
+        count(described.leaves),
+        described.depth
+    );
+    let facts = [
+        ("Task", Some(kind(model).into())),
+        ("Target", some(model.targets())),
+        ("Classes", some(&classes)),
+        ("Loss", Some(loss(model).into())),
+        ("Trees", Some(size)),
+        ("Rounds", Some(count(described.rounds) + ending)),
+        ("Weights", model.weight().map(String::from)),
+        ("Groups", model.group().map(String::from)),
+        ("Offset", model.offset().map(|names| some(names).unwrap_or("given as values".into()))),
+        ("Derived features", Some(model.derived_features().len()).filter(|&it| it > 0).map(count)),
+    ];
+    Block::Facts(facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect())
+}
+
+pub(super) fn parameters(model: &Model) -> Block {
+    let rows = model.effective_params().values().map(|(name, value)| {
+        let source = if model.params().get(name).is_some() { "set" } else { "chosen by the fit" };
+        [name.into(), shortened(&value.to_string(), 300), source.into()].map(Cell::Text).into()
+    });
+    let rows: Vec<_> = rows.collect();
+    let table = Table::new(counted(rows.len(), "parameter"), ["Name", "Value", "Source"], rows);
+    Block::Table(Table { is_folded: true, ..table })
+}
+
+/// The rows that a learning curve was measured on.
+pub(super) fn set_name(validation_set: Option<usize>) -> String {
+    validation_set.map_or("held-out rows".into(), |position| format!("validation set {position}"))
+}
+
+/// Each output as a phrase that stands alone, such as `species = oak`.
+pub(super) fn output_labels(model: &Model) -> Vec<String> {
+    let target = shortened(&model.targets()[0], 30);
+    let label = |name: String| match model.task() {
+        Task::Classification => format!("{target} = {}", shortened(&name, 40)),
+        _ if model.ensemble().link == Link::Sorted && model.ensemble().outputs() > 1 => {
+            format!("quantile {name}")
+        }
+        _ => shortened(&name, 60),
+    };
+    model.output_names().into_iter().map(label).collect()
+}
+
+/// What the prediction for the output with this label is.
+pub(super) fn prediction_name(model: &Model, output: &str) -> String {
+    match model.task() {
+        Task::Classification | Task::MultiLabel => format!("Probability of {output}"),
+        Task::Ranking => "Score".into(),
+        _ if matches!(model.loss(), Ok(Loss::Cox)) => "Relative hazard".into(),
+        _ => format!("Predicted {output}"),
+    }
+}
+
+/// What the raw score for the output with this label is.
+pub(super) fn score_name(model: &Model, output: &str) -> String {
+    match model.ensemble().link {
+        _ if model.task() == Task::Ranking => "the score".into(),
+        _ if matches!(model.loss(), Ok(Loss::Cox)) => "the log hazard".into(),
+        Link::Logistic => format!("the log-odds of {output}"),
+        Link::Softmax => format!("the score of {output}"),
+        Link::Log => format!("the logarithm of {output}"),
+        _ => output.into(),
+    }
+}
+
+/// The first `most` items, and how many follow.
+pub(super) fn listed(items: &[impl ToString], most: usize) -> String {
+    let names: Vec<_> = items.iter().take(most).map(|it| shortened(&it.to_string(), 40)).collect();
+    match items.len() - names.len() {
+        0 => names.join(", "),
+        rest => format!("{} and {} more", names.join(", "), count(rest)),
+    }
+}
+
+/// A message in the style of errors, as a sentence.
+fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+/// An axis for [`prediction_name`].
+pub(super) fn prediction_axis(model: &Model, output: &str) -> Axis {
+    let name = prediction_name(model, output);
+    if model.task().has_probabilities() { Axis::shares(name) } else { Axis::new(name) }
+}
