@@ -11,11 +11,12 @@ from pathlib import Path
 from .engines import ENGINES
 from .options import Options
 from .report import environment
-from .suites import defaults, layers, losses, memory, predict, shap, threads, train
+from .suites import defaults, imported, layers, losses, memory, predict, shap, threads, train
 
 SUITES = {
     "train": train,
     "predict": predict,
+    "imported": imported,
     "memory": memory,
     "layers": layers,
     "losses": losses,

@@ -78,7 +78,11 @@ impl Predict {
                     RawColumn::Scalars(model.classes().iter().cloned().map(Scalar::from).collect());
                 vec![(
                     "prediction".into(),
-                    RawColumn::Coded { codes: codes.into(), categories: classes.into() },
+                    RawColumn::Coded {
+                        codes: codes.into(),
+                        categories: classes.into(),
+                        has_own_codes: false,
+                    },
                 )]
             }
         };

@@ -35,6 +35,41 @@ pub(crate) fn last_left(threshold: Threshold) -> f32 {
     }
 }
 
+/// What rounding a column to 32 bits does to its splits.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    Harmless,
+    /// Whole numbers are rounded too, but by little beside the distances between thresholds.
+    Coarse,
+    /// It merges thresholds, or would move a noticeable share of rows, as it does for timestamps.
+    Misleading,
+}
+
+/// Judges all the thresholds of one column.
+pub(crate) fn rounding(mut thresholds: Vec<Threshold>) -> Rounding {
+    /// From here on, 32-bit floats skip whole numbers.
+    const EXACT_INTEGERS: f64 = (1 << 24) as f64;
+    /// Of the distance between two thresholds, and so roughly of the rows between them.
+    const NOTICEABLE: f64 = 1e-5;
+    thresholds.sort_unstable_by(Threshold::compare);
+    thresholds.dedup_by(|a, b| a.compare(b).is_eq());
+    // Thresholds on neighbouring 64-bit floats are one for all practical purposes.
+    let merge = |pair: &[Threshold]| {
+        last_left(pair[0]) == last_left(pair[1])
+            && pair[0].floor_f64().next_up() < pair[1].floor_f64()
+    };
+    let moved = thresholds.iter().filter(|&&it| rounds_to_at_most(last_left(it)) != it);
+    let sizes = moved.map(|it| it.floor_f64().abs()).filter(|&size| size >= EXACT_INTEGERS);
+    let steps: f64 = sizes.map(|size| size * f64::from(f32::EPSILON) / 2.0).sum();
+    let span = thresholds[thresholds.len() - 1].floor_f64() - thresholds[0].floor_f64();
+    match steps {
+        _ if thresholds.windows(2).any(merge) => Rounding::Misleading,
+        0.0 => Rounding::Harmless,
+        _ if steps < NOTICEABLE * span => Rounding::Coarse,
+        _ => Rounding::Misleading,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,6 +85,17 @@ mod tests {
             assert!(last.next_up() as f32 > limit || limit == f32::INFINITY, "{limit}");
             assert_eq!(last_left(threshold), limit);
         }
+    }
+
+    #[test]
+    fn prices_survive_rounding_but_timestamps_do_not() {
+        let of = |first: f64, step: f64| {
+            rounding((0..40).map(|at| Threshold::Float(first + f64::from(at) * step)).collect())
+        };
+        assert_eq!(of(0.5, 1.0), Rounding::Harmless);
+        assert_eq!(of(2e5, 1e6), Rounding::Coarse);
+        assert_eq!(of(1.7e9, 864_000.0), Rounding::Misleading);
+        assert_eq!(of(1.0, 1e-9), Rounding::Misleading);
     }
 
     #[test]

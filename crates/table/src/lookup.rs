@@ -7,7 +7,7 @@ use sapwood_core::{Column, MISSING_LEVEL};
 use crate::error::Fault;
 use crate::raw::Value;
 use crate::schema::convert;
-use crate::{Kind, Level, Levels, RawColumn, TableColumn};
+use crate::{Kind, Level, Levels, RawColumn, TableColumn, text};
 
 /// How a value finds its level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Lookup {
     /// or if no level is a number.
     ValueOrCode,
     /// The levels are codes, but for the last, which stands for all other codes. A number is a
-    /// code, and a column of [`RawColumn::Coded`] gives its own.
+    /// code, and a pandas category gives its own.
     Code,
     /// The levels are CatBoost's hashes of the values' text, as [`Level::hashed`] spells them.
     Hash,
@@ -86,7 +86,7 @@ fn by_value_or_code(column: &TableColumn<'_>, levels: &Levels) -> Result<Vec<u32
 fn by_code(raw: &RawColumn<'_>, levels: &Levels) -> Result<Vec<u32>, Fault> {
     let others = (levels.len() as u32).wrapping_sub(1);
     let level = |code: i64| levels.code(Value::Integer(code)).min(others);
-    if let RawColumn::Coded { codes, .. } = raw {
+    if let RawColumn::Coded { codes, has_own_codes: true, .. } = raw {
         let level = |&code: &i32| if code < 0 { MISSING_LEVEL } else { level(code.into()) };
         return Ok(codes.iter().map(level).collect());
     }
@@ -107,14 +107,16 @@ fn by_hash(value: Value<'_>, levels: &Levels) -> u32 {
         let hash = naive_cityhash::cityhash64(text.as_bytes()) as u32;
         levels.code(Level::hashed(hash).value())
     };
-    // CatBoost takes integers and text, and has Python spell the former.
+    // CatBoost takes integers, which it spells out, and text. True and false are integers to it.
     match value {
         Value::Missing => MISSING_LEVEL,
-        Value::Bool(truth) => find(if truth { "True" } else { "False" }),
+        Value::Bool(truth) => find(if truth { "1" } else { "0" }),
         Value::Text(text) => find(text).min(levels.code(value)),
         Value::Cell(cell) => {
             let whole = cell.trim().strip_suffix(".0").unwrap_or(cell.trim());
-            find(cell).min(find(cell.trim())).min(find(whole))
+            let truth = text::boolean(whole).map(|it| by_hash(Value::Bool(it), levels));
+            let spelt = [cell, cell.trim(), whole].into_iter().map(find);
+            spelt.chain(truth).find(|&code| code != MISSING_LEVEL).unwrap_or(MISSING_LEVEL)
         }
         number => find(number.to_string().trim_end_matches(".0")),
     }

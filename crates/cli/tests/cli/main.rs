@@ -1,5 +1,6 @@
 //! Tests of the built command.
 
+mod convert;
 mod explain;
 #[cfg(unix)]
 mod interruption;

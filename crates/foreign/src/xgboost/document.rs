@@ -68,6 +68,9 @@ pub(super) struct Categories {
 #[derive(Deserialize)]
 pub(super) struct Names {
     pub offsets: Option<Vec<usize>>,
+    /// XGBoost's number for the integers' type.
+    #[serde(default, rename = "type")]
+    pub kind: u8,
     pub values: Vec<i64>,
 }
 

@@ -47,7 +47,7 @@ pub(crate) fn read(Document { learner, version }: Document) -> Result<Imported> 
         goal,
         classes: classes.and_then(|classes| json::levels(classes)),
         bias,
-        trees: trees(&forest, outputs, attributes, missing)?,
+        trees: trees(&forest, outputs, attributes, &estimator, missing)?,
         features: count(settings, "num_feature")?.unwrap_or(0),
         names: learner.feature_names,
         kinds: named.collect::<BTreeMap<_, _>>(),
@@ -73,9 +73,15 @@ fn forest(booster: Booster) -> Result<Forest> {
 }
 
 /// A category's levels. Without usable names it is read by its codes, as XGBoost always could.
-fn levels(Names { offsets, values }: &Names, version: [u32; 3]) -> Option<Levels> {
+fn levels(Names { offsets, kind, values }: &Names, version: [u32; 3]) -> Option<Levels> {
+    // UBJSON has no unsigned integers of 16 or 32 bits, so those are stored as signed ones.
+    let bits = match kind {
+        12 => u16::MAX.into(),
+        14 => u32::MAX.into(),
+        _ => -1_i64,
+    };
     let levels: Vec<Level> = match offsets {
-        None => values.iter().map(|&value| Level::Integer(value)).collect(),
+        None => values.iter().map(|&value| Level::Integer(value & bits)).collect(),
         Some(offsets) => {
             let bytes: Vec<u8> = values.iter().map(|&byte| byte as u8).collect();
             // Earlier versions counted characters for bytes, which garbles and cuts the names.
@@ -96,12 +102,17 @@ fn trees(
     forest: &Forest,
     outputs: usize,
     attributes: &Settings,
+    estimator: &Value,
     missing: Missing,
 ) -> Result<Vec<Tree>> {
     let rounds = count(attributes, "best_iteration")?.map(|best| best.saturating_add(1));
     // Before 1.6, only the limit on trees that went with the best round tells of parallel trees.
-    let implied = count(attributes, "best_ntree_limit")?.zip(rounds).map(|(all, it)| all / it);
+    let limit = estimator["best_ntree_limit"].as_u64().map(|limit| limit as usize);
+    let implied =
+        count(attributes, "best_ntree_limit")?.or(limit).zip(rounds).map(|(all, it)| all / it);
     let parallel = count(&forest.gbtree_model_param, "num_parallel_tree")?.or(implied);
+    // A booster too old to tell them at all also predicted with all its trees.
+    let rounds = rounds.filter(|_| parallel.is_some());
     let per_round = outputs.saturating_mul(parallel.unwrap_or(1).max(1));
 
     let mut trees = Vec::new();

@@ -3,17 +3,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use sapwood_boost::{Ensemble, Node, Rule, Threshold, Tree};
 use sapwood_core::loss::Loss;
 use sapwood_core::{Link, Task};
-use sapwood_table::{Field, Kind, Level, Levels, Lookup, Schema};
+use sapwood_table::{Field, Kind, Level, Levels, Schema};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::write_tree::{Arrays, Features, write_tree};
 use super::{CLASSES, objective};
-use crate::single::{last_left, rounds_to_at_most};
+use crate::single::{Rounding, rounding};
 use crate::{Error, Result, level_to_json};
-
-/// From here on, 32-bit floats skip whole numbers.
-const EXACT_INTEGERS: f64 = (1 << 24) as f64;
 
 /// A model whose trees read only the features of its schema.
 pub struct Exportable<'a> {
@@ -133,35 +130,26 @@ fn rounds(ensemble: &Ensemble, features: &Features<'_>) -> Result<Vec<Arrays>> {
 
 /// Refuses columns whose splits need more than 32 bits.
 fn check_precision(schema: &Schema, ensemble: &Ensemble, notes: &mut Vec<String>) -> Result<()> {
-    let splits = ensemble.trees.iter().flat_map(Tree::splits);
-    let mut cuts: Vec<(u32, Threshold)> = (splits)
-        .filter_map(
-            |it| if let Rule::AtMost(cut) = it.rule { Some((it.feature, cut)) } else { None },
-        )
-        .collect();
-    cuts.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.compare(&b.1)));
-    cuts.dedup_by(|a, b| a.0 == b.0 && a.1.compare(&b.1).is_eq());
-    for cuts in cuts.chunk_by(|a, b| a.0 == b.0) {
-        let name = schema.feature_name(cuts[0].0 as usize);
-        let moves = |cut: &Threshold| rounds_to_at_most(last_left(*cut)) != *cut;
-        let large: Vec<_> = (cuts.iter().map(|cut| cut.1))
-            .filter(|cut| cut.floor_f64().abs() >= EXACT_INTEGERS && moves(cut))
-            .collect();
-        // Two thresholds a few bits apart hold no value between them.
-        let merge = |pair: &[(u32, Threshold)]| {
-            let [low, high] = [pair[0].1, pair[1].1];
-            last_left(low) == last_left(high) && low.floor_f64().next_up() < high.floor_f64()
-        };
-        if cuts.windows(2).any(merge) || large.iter().any(|it| matches!(it, Threshold::Integer(_)))
-        {
-            let what = format!("splits of column `{name}` that need more than a 32-bit float");
-            return Err(Error::unsupported(what));
+    let mut by_feature: BTreeMap<u32, Vec<Threshold>> = BTreeMap::new();
+    for split in ensemble.trees.iter().flat_map(Tree::splits) {
+        if let Rule::AtMost(threshold) = split.rule {
+            by_feature.entry(split.feature).or_default().push(threshold);
         }
-        if !large.is_empty() {
-            notes.push(format!(
-                "XGBoost rounds the large values of column `{name}` to 7 digits, so a row that \
-                 close to a threshold may go the other way"
-            ));
+    }
+    for (feature, thresholds) in by_feature {
+        let name = || schema.feature_name(feature as usize);
+        match rounding(thresholds) {
+            Rounding::Harmless => {}
+            Rounding::Coarse => notes.push(format!(
+                "XGBoost rounds the large values of column `{}` to 7 digits, so a row that close \
+                 to a threshold may go the other way",
+                name()
+            )),
+            Rounding::Misleading => {
+                let what =
+                    format!("splits of column `{}` that need more than a 32-bit float", name());
+                return Err(Error::unsupported(what));
+            }
         }
     }
     let timed = schema.fields.iter().filter_map(|Field { name, kind }| match kind {
@@ -199,26 +187,32 @@ fn feature_names(schema: &Schema, notes: &mut Vec<String>) -> Vec<String> {
     }
 }
 
-/// The levels as XGBoost 3.1 and later keep them, if all are text or integers.
+/// The levels as XGBoost 3.1 and later keep them: for every category, or else for none.
 fn level_names(features: &Features<'_>, notes: &mut Vec<String>) -> Option<Value> {
-    let (mut columns, mut ends, mut sorted) = (Vec::new(), vec![0], Vec::new());
-    for feature in 0..features.dense() {
-        columns.push(match features.levels(feature) {
-            None => json!({"offsets": [], "values": []}),
-            Some(levels) if levels.lookup() == Lookup::Code => return None,
-            Some(levels) => stored_names(levels, &mut sorted).or_else(|| {
-                notes.push(format!(
-                    "XGBoost cannot store the levels of column `{}`, so it needs every category \
-                     as the position of its level, in the order that the JSON dump lists",
-                    features.schema.feature_name(feature)
-                ));
-                None
-            })?,
-        });
-        ends.push(sorted.len());
+    let categories = (0..features.dense()).filter(|&feature| features.levels(feature).is_some());
+    let by_position: Vec<_> = categories.filter(|&feature| !features.are_codes[feature]).collect();
+    if by_position.is_empty() {
+        return None;
     }
-    (!sorted.is_empty())
-        .then(|| json!({"enc": columns, "feature_segments": ends, "sorted_idx": sorted}))
+    let (mut ends, mut sorted) = (vec![0], Vec::new());
+    let column = |feature: usize| {
+        let names = match features.levels(feature) {
+            None => json!({"offsets": [], "values": []}),
+            Some(_) if features.are_codes[feature] => return None,
+            Some(levels) => stored_names(levels, &mut sorted)?,
+        };
+        ends.push(sorted.len());
+        Some(names)
+    };
+    let columns: Option<Vec<Value>> = (0..features.dense()).map(column).collect();
+    if columns.is_none() || !features.schema.named {
+        let names = by_position.iter().map(|&it| format!("`{}`", features.schema.feature_name(it)));
+        notes.push(format!(
+            "XGBoost needs each level of {} as its position in the list that the JSON dump gives",
+            names.collect::<Vec<_>>().join(", ")
+        ));
+    }
+    Some(json!({"enc": columns?, "feature_segments": ends, "sorted_idx": sorted}))
 }
 
 /// Also appends the levels' positions in the order in which XGBoost searches them.

@@ -8,10 +8,24 @@ use serde_json::{Value, json};
 use crate::single::last_left;
 use crate::{Error, Result};
 
+/// XGBoost keeps a bit for each code up to a split's highest.
+const MAX_OWN_CODE: i64 = 1 << 20;
+
+fn as_code(level: &Level) -> Option<i64> {
+    let whole = match *level {
+        Level::Integer(number) => number,
+        Level::Float(number) if number.fract() == 0.0 => number as i64,
+        _ => return None,
+    };
+    (whole >= 0).then_some(whole)
+}
+
 /// The kind of each feature.
 pub(super) struct Features<'a> {
     pub schema: &'a Schema,
     kinds: Vec<&'a Kind>,
+    /// For each dense feature, whether it is a category whose levels serve as its codes.
+    pub are_codes: Vec<bool>,
     absent_is_missing: bool,
 }
 
@@ -26,8 +40,17 @@ enum Test {
 impl<'a> Features<'a> {
     pub fn new(schema: &'a Schema, absent_is_missing: bool) -> Self {
         let kinds = schema.fields.iter().map(|field| &field.kind);
-        let kinds = kinds.flat_map(|kind| std::iter::repeat_n(kind, kind.width())).collect();
-        Self { schema, kinds, absent_is_missing }
+        let kinds: Vec<_> =
+            kinds.flat_map(|kind| std::iter::repeat_n(kind, kind.width())).collect();
+        // A model of a matrix will be given the same matrix, whose values XGBoost takes for codes.
+        let are_codes = kinds.iter().map(|kind| match kind {
+            Kind::Category(levels) if levels.lookup() == Lookup::Value && !schema.named => {
+                levels.iter().all(|level| as_code(level).is_some_and(|code| code < MAX_OWN_CODE))
+            }
+            Kind::Category(levels) => levels.lookup() == Lookup::Code,
+            _ => false,
+        });
+        Self { schema, are_codes: are_codes.collect(), kinds, absent_is_missing }
     }
 
     /// The number of features before the sparse ones.
@@ -63,10 +86,9 @@ impl<'a> Features<'a> {
             Lookup::Code => is_left(levels.len().saturating_sub(1)),
             Lookup::Value | Lookup::ValueOrCode => split.missing_left,
         };
-        let code = |level: usize| match levels[level] {
-            Level::Integer(code) if levels.lookup() == Lookup::Code => code,
-            _ => level as i64,
-        };
+        let are_codes = self.are_codes[split.feature as usize];
+        let code =
+            |level: usize| as_code(&levels[level]).filter(|_| are_codes).unwrap_or(level as i64);
         let right = (0..levels.len()).filter(|&level| is_left(level) != unknown_left).map(code);
         let children = if unknown_left { *children } else { [children[1], children[0]] };
         Ok((Test::Among(right.collect()), split.missing_left == unknown_left, children))

@@ -30,6 +30,7 @@ pub(super) fn column<'a>(form: &Bound<'_, PyAny>, lender: &'a Lender) -> PyResul
         "coded" => RawColumn::Coded {
             codes: lender.view::<i32, Ix1>(&data).ok_or_else(|| unexpected(&data))?.into(),
             categories: Box::new(column(&parts.get_item(2)?, lender)?),
+            has_own_codes: true,
         },
         "unicode" => {
             let characters = lender.view::<u32, Ix2>(&data).ok_or_else(|| unexpected(&data))?;

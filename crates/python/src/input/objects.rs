@@ -79,6 +79,7 @@ impl<K: Copy + Eq + Hash> Coder<K> {
         RawColumn::Coded {
             codes: Array1::from(self.codes).into(),
             categories: Box::new(RawColumn::Scalars(categories.collect())),
+            has_own_codes: false,
         }
     }
 }

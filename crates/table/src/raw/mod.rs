@@ -77,6 +77,8 @@ pub enum RawColumn<'a> {
         codes: Values<'a, i32>,
         /// The values, in any order.
         categories: Box<RawColumn<'a>>,
+        /// Whether the codes are the user's own, as pandas' are, and so may be read as such.
+        has_own_codes: bool,
     },
     /// Arrow arrays of one type, end to end.
     Arrow(Vec<ArrayRef>),

@@ -106,7 +106,7 @@ impl RawColumn<'_> {
                 ticks(values, move |t| Value::Duration(span(t, *unit)))
             }
             Self::Scalars(values) => Part::new(values.len(), |row| Value::from(&values[row])),
-            Self::Coded { codes, categories } => {
+            Self::Coded { codes, categories, .. } => {
                 Part::coded(codes.view().into(), categories.parts()?)?
             }
             Self::Arrow(chunks) => return chunks.iter().map(|chunk| arrow::part(chunk)).collect(),

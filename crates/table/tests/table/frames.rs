@@ -40,6 +40,7 @@ fn unused_entries_and_weightless_rows_give_no_levels() {
     let words = Arc::new(StringArray::from(vec!["unused", "z", "light", "a"]));
     let keys = Int8Array::from(vec![Some(1), Some(2), None, Some(3)]);
     let coded = RawColumn::Coded {
+        has_own_codes: true,
         codes: Array1::from(vec![1, 2, -1, 3]).into(),
         categories: RawColumn::Arrow(vec![words.clone()]).into(),
     };
