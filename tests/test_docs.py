@@ -5,7 +5,9 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("name", ["python", "losses", "ranking", "derived-features"])
+@pytest.mark.parametrize(
+    "name", ["python", "losses", "ranking", "derived-features", "import-export"]
+)
 def test_the_examples_in_a_page_run(name, pytestconfig, tmp_path, monkeypatch):
     page = pytestconfig.rootpath / f"docs/{name}.md"
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)

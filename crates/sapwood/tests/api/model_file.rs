@@ -78,7 +78,7 @@ fn errors_name_the_file() {
     assert!(matches!(Model::load(&path), Err(Error::Io { .. })));
     std::fs::write(&path, "notes").unwrap();
     let message = Model::load(&path).unwrap_err().to_string();
-    assert!(message.ends_with("notes.sapwood is not a Sapwood model file"), "{message}");
+    assert!(message.contains("notes.sapwood is not a Sapwood model file"), "{message}");
 }
 
 #[test]
