@@ -1,0 +1,7 @@
+//! Tests of the search, mostly on candidates whose scores are given.
+
+mod candidates;
+mod iterations;
+mod selection;
+mod support;
+mod weights;
