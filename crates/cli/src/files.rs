@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use sapwood::table::{self, DateOrder, DecimalMark, Format};
+use sapwood::table::{self, DateOrder, DecimalMark, Format, Source};
 use sapwood::{ReadOptions, Table, Threads};
 
 use crate::failure::{Failure, Outcome};
@@ -24,6 +24,12 @@ pub struct Reading {
     /// Whether 03/04/2026 has its day or its month first
     #[arg(long, value_name = "ORDER")]
     date_order: Option<OrderName>,
+    /// The encoding of text, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The sheet of a workbook in which several have data
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -32,6 +38,7 @@ enum FormatName {
     Tsv,
     Parquet,
     Libsvm,
+    Xlsx,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -58,11 +65,17 @@ fn delimiter(text: &str) -> Result<u8, &'static str> {
 
 impl Reading {
     pub fn read(&self, path: &Path, threads: Threads) -> Outcome<Table<'static>> {
+        let source = self.open(path)?;
+        Ok(threads.install(|| source.read())?)
+    }
+
+    pub fn open(&self, path: &Path) -> Outcome<Source> {
         let options = ReadOptions {
             format: self.format.map(|format| match format {
                 FormatName::Csv | FormatName::Tsv => Format::Delimited,
                 FormatName::Parquet => Format::Parquet,
                 FormatName::Libsvm => Format::LibSvm,
+                FormatName::Xlsx => Format::Workbook,
             }),
             delimiter: self
                 .delimiter
@@ -75,8 +88,10 @@ impl Reading {
                 OrderName::Dmy => DateOrder::DayFirst,
                 OrderName::Mdy => DateOrder::MonthFirst,
             }),
+            encoding: self.encoding.clone(),
+            sheet: self.sheet.clone(),
         };
-        Ok(threads.install(|| Table::read(path, &options))?)
+        Ok(Source::open(path, &options)?)
     }
 }
 

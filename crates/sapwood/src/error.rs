@@ -103,6 +103,7 @@ impl From<sapwood_table::Error> for Error {
     fn from(error: sapwood_table::Error) -> Self {
         match error {
             sapwood_table::Error::Io { path, source } => Self::Io { path, source },
+            sapwood_table::Error::Cancelled => Self::Cancelled,
             other => Self::Data(other.to_string()),
         }
     }

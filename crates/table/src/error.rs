@@ -18,6 +18,9 @@ pub enum Error {
     /// The data cannot be used. The message names the file, column and row where it can.
     #[error("{0}")]
     Data(String),
+    /// The reading was cancelled.
+    #[error("interrupted")]
+    Cancelled,
 }
 
 impl Error {
@@ -33,7 +36,10 @@ impl Error {
 
 impl From<sapwood_core::Error> for Error {
     fn from(error: sapwood_core::Error) -> Self {
-        Self::Data(error.to_string())
+        match error {
+            sapwood_core::Error::Cancelled => Self::Cancelled,
+            other => Self::Data(other.to_string()),
+        }
     }
 }
 

@@ -8,8 +8,9 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use sapwood_core::MISSING_LEVEL;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::raw::Value;
+use crate::raw::{Held, Value};
 use crate::{Error, Lookup, Result, Scalar, text};
 
 /// One value of a category, or one class, in the type that it first came in.
@@ -209,6 +210,20 @@ impl Levels {
             !matches!((value, &self.levels[code as usize]), (Value::Text(_), Level::Text(_)))
         });
         codes.next().filter(|_| codes.next().is_none())
+    }
+}
+
+impl Serialize for Levels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter().map(|level| Held::from(level.value())))
+    }
+}
+
+impl<'de> Deserialize<'de> for Levels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let values = Vec::<Held>::deserialize(deserializer)?;
+        let levels = values.iter().map(|held| Level::of(held.value())).collect();
+        Self::new(levels).map_err(serde::de::Error::custom)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Files, arrays and Arrow data as Sapwood's features, and the schema that a model keeps.
 //!
 //! A [`Table`] holds columns as the caller has them. [`Schema::fit`] decides what each one is, and
-//! [`Schema::encode`] reads any later table the same way. Work is parallel inside
+//! [`Schema::encode`] reads any later table the same way. For tables larger than memory, a
+//! [`Source`] gives blocks and a [`Survey`] fits the schema to them. Work is parallel inside
 //! [`Threads::install`](sapwood_core::threads::Threads::install).
 //!
 //! ```
@@ -16,9 +17,11 @@
 //! ```
 
 mod error;
+mod groups;
 mod levels;
 mod lookup;
 mod origin;
+mod portable;
 mod raw;
 mod read;
 mod schema;
@@ -26,19 +29,22 @@ mod small_classes;
 mod sparse;
 mod table;
 mod target;
+mod target_survey;
 mod text;
 mod write;
 
 pub use arrow_array;
 pub use arrow_schema;
 pub use error::{Error, Result};
+pub use groups::GroupSurvey;
 pub use levels::{Level, Levels};
 pub use lookup::Lookup;
+pub use portable::Portable;
 pub use raw::{Cells, RawColumn, Scalar, TimeUnit};
-pub use read::{Format, ReadOptions};
-pub use schema::{Field, Kind, Roles, Schema};
+pub use read::{Blocks, Format, ReadOptions, Source};
+pub use schema::{Field, Finished, Fitted, Kind, Roles, Schema, Survey, SurveyPlan};
 pub use sparse::SparseIndex;
 pub use table::{Table, TableColumn};
-pub use target::TargetKind;
+pub use target_survey::{TargetKind, TargetSurvey};
 pub use text::{DateOrder, DecimalMark};
 pub use write::{check_writable, write_atomically};

@@ -1,14 +1,21 @@
 //! Where a table's rows came from, for messages.
 
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::Format;
+use crate::text::Conventions;
+use crate::{Error, Format};
 
 /// The files of a table, in the order of their rows. A table made in memory has none.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {
     pub files: Vec<FileRows>,
     pub format: Option<Format>,
+    /// How many rows come before these, in the whole of which they are a block.
+    pub first_row: usize,
+    pub conventions: Option<Arc<Conventions>>,
+    pub has_semicolons: bool,
     pub empty_rows: usize,
     /// Whether a query file gave the column `qid`.
     pub has_query_file: bool,
@@ -17,6 +24,8 @@ pub(crate) struct Origin {
 #[derive(Clone, Debug)]
 pub(crate) struct FileRows {
     pub path: PathBuf,
+    /// How many rows of the file come before these.
+    pub first_row: usize,
     pub rows: usize,
     pub lines: Lines,
 }
@@ -46,6 +55,26 @@ impl Lines {
 }
 
 impl Origin {
+    /// Adds the rows that follow.
+    pub fn append(&mut self, later: Self) {
+        for file in later.files {
+            match self.files.last_mut() {
+                Some(last) if file.first_row > 0 => {
+                    last.lines.append(file.lines, last.rows, 0);
+                    last.rows += file.rows;
+                }
+                _ => self.files.push(file),
+            }
+        }
+        self.empty_rows += later.empty_rows;
+        self.has_query_file |= later.has_query_file;
+    }
+
+    /// An error about all the rows, which names their first file.
+    pub fn error(&self, problem: impl Display) -> Error {
+        Error::Data(format!("{}{problem}", self.prefix(None)))
+    }
+
     /// A prefix such as "a.csv, line 7: ". It is empty for a table in memory.
     pub fn prefix(&self, row: Option<usize>) -> String {
         if let Some(mut row) = row {
@@ -53,7 +82,9 @@ impl Origin {
                 if row < file.rows {
                     return match file.lines.of(row) {
                         Some(line) => format!("{}, line {line}: ", file.path.display()),
-                        None => format!("{}, row {}: ", file.path.display(), row + 1),
+                        None => {
+                            format!("{}, row {}: ", file.path.display(), file.first_row + row + 1)
+                        }
                     };
                 }
                 row -= file.rows;

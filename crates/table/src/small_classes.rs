@@ -4,7 +4,7 @@ use ndarray::{ArrayView1, Axis};
 use sapwood_core::{Column, threads};
 
 use crate::schema::convert::borrowed_numbers;
-use crate::schema::infer::has_weight;
+use crate::schema::distinct::has_weight;
 use crate::{Level, RawColumn};
 
 /// The labels are the [`SLOTS`] whole numbers from here up, each with a bit of a mask.

@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::error::Fault;
 use crate::origin::Origin;
+use crate::text::Reader;
 use crate::{Error, Format, Level, RawColumn, Result};
 
 /// Raw columns, perhaps a sparse matrix, and where they came from.
@@ -87,6 +88,18 @@ impl<'a> Table<'a> {
         self.rows
     }
 
+    /// How many rows come before these, if they are a block of a larger table.
+    pub fn first_row(&self) -> usize {
+        self.origin.first_row
+    }
+
+    /// Makes the rows a block that follows `first_row` others, which errors then count.
+    #[must_use]
+    pub fn with_first_row(mut self, first_row: usize) -> Self {
+        self.origin.first_row = first_row;
+        self
+    }
+
     /// The number of columns, sparse ones aside.
     pub fn width(&self) -> usize {
         self.columns.len()
@@ -158,12 +171,12 @@ impl<'a> Table<'a> {
 
     /// An error about the whole table, which names its file.
     pub fn error(&self, problem: impl Display) -> Error {
-        Error::Data(format!("{}{problem}", self.origin.prefix(None)))
+        self.origin.error(problem)
     }
 }
 
 /// A name in lower case, with an underscore for each space inside it.
-fn folded(name: &str) -> impl Iterator<Item = char> {
+pub(crate) fn folded(name: &str) -> impl Iterator<Item = char> {
     let letters = name.trim().nfc().flat_map(char::to_lowercase);
     letters.map(|letter| if letter.is_whitespace() { '_' } else { letter })
 }
@@ -217,8 +230,13 @@ impl<'t> TableColumn<'t> {
     pub fn error(&self, row: Option<usize>, problem: impl Display) -> Error {
         let column = self.name.map_or_else(|| self.index.to_string(), |name| format!("`{name}`"));
         let place = row.filter(|_| self.origin.files.is_empty());
-        let place = place.map(|row| format!(" at row index {row}")).unwrap_or_default();
+        let place = place.map(|row| format!(" at row index {}", self.origin.first_row + row));
+        let place = place.unwrap_or_default();
         Error::Data(format!("{}column {column}{place} {problem}", self.origin.prefix(row)))
+    }
+
+    pub(crate) fn reader(&self) -> Reader<'t> {
+        Reader::new(self.raw, self.origin.conventions.as_deref().map(|file| (file, self.index)))
     }
 
     pub(crate) fn blame(&self, fault: Fault) -> Error {

@@ -1,35 +1,15 @@
-//! A column as a target, weights, groups or times.
+//! A column as a target, weights or times.
 
 use std::borrow::Cow;
 
-use foldhash::HashSet;
-use sapwood_core::{Column, MISSING_INTEGER, MISSING_LEVEL};
+use sapwood_core::MISSING_LEVEL;
 
 use crate::error::Fault;
 use crate::raw::Value;
-use crate::schema::convert::borrowed_numbers;
-use crate::schema::distinct::{Distinct, ordered, typed};
-use crate::schema::infer::{has_padded_codes, has_weight, infer, is_literal, is_mostly, is_number};
-use crate::text::{self, Reader};
-use crate::{Kind, Level, Levels, RawColumn, Result, TableColumn, small_classes};
-
-/// The most classes of a target.
-const MAX_CLASSES: usize = 10_000;
-
-/// The most distinct whole numbers that are taken for classes when no task is given.
-const MAX_INFERRED_CLASSES: usize = 20;
-
-/// What a target column appears to hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TargetKind {
-    /// Quantities, for regression.
-    Numbers,
-    /// Labels, for classification.
-    Classes {
-        /// How many distinct ones.
-        count: usize,
-    },
-}
+use crate::schema::convert::{self, ReadTime, borrowed_numbers, floats};
+use crate::schema::distinct::{Distinct, has_weight};
+use crate::text::Reader;
+use crate::{Levels, RawColumn, Result, TableColumn, TargetKind, TargetSurvey, small_classes};
 
 impl<'t> TableColumn<'t> {
     /// A target or weights as numbers; NaN is missing.
@@ -43,85 +23,37 @@ impl<'t> TableColumn<'t> {
             (RawColumn::I8(values), _) => values.iter().map(|&value| value.into()).collect(),
             (_, Some(column)) => floats(&column),
             _ => {
-                let reader = Reader::new(self.raw());
+                let reader = self.reader();
                 self.raw().map(|value| reader.float(value)).map_err(|fault| self.blame(fault))?
             }
         }
         .into())
     }
 
-    /// Numbers, dates or durations as numbers in the same order; NaN is missing.
+    /// Numbers as they are, and dates or durations in microseconds; NaN is missing.
     pub fn times(&self) -> Result<Vec<f64>> {
-        match infer(self.raw(), false, None).map_err(|fault| self.blame(fault))? {
-            (Kind::Number | Kind::Time(_) | Kind::Duration(_) | Kind::Empty, columns) => {
-                Ok(floats(&columns[0]))
-            }
-            _ => Err(self.error(None, "must hold numbers or dates to serve as the time")),
-        }
-    }
-
-    /// Ids of any type as codes in the order of their values. A missing id is an error, unless
-    /// its row has no weight.
-    pub fn group_codes(&self, weights: Option<&[f64]>) -> Result<Vec<u32>> {
-        let codes = match borrowed_numbers(self.raw()) {
-            // Rows usually come query by query, and then need no hashing.
-            Some(Column::I64(ids))
-                if weights.is_none()
-                    && ids.iter().is_sorted()
-                    && ids.first() != Some(&MISSING_INTEGER) =>
-            {
-                let mut code = 0;
-                let next = |row: usize| {
-                    code += u32::from(ids[row] != ids[row.saturating_sub(1)]);
-                    code
-                };
-                (0..ids.len()).map(next).collect()
-            }
-            _ => self.distinct(weights)?.into_levels().1,
+        let reader = self.reader();
+        let microseconds = |read: ReadTime<'t>| {
+            let split = |it: i128| it.div_euclid(1_000) as f64 + it.rem_euclid(1_000) as f64 / 1e3;
+            self.raw().map_recurring(|value| Ok(read(&reader, value)?.map_or(f64::NAN, split)))
         };
-        match (0..codes.len()).find(|&row| codes[row] == MISSING_LEVEL && has_weight(weights)(row))
-        {
-            Some(row) => Err(self.error(Some(row), "is missing, but every row needs a group")),
-            None => Ok(codes),
-        }
+        // The reading that got furthest is the one that was meant.
+        let further = |a: Fault, b: Fault| if b.row > a.row { b } else { a };
+        let times = convert::numbers(&reader).map(|numbers| floats(&numbers));
+        let times = times
+            .or_else(|fault| microseconds(Reader::time).map_err(|other| further(other, fault)))
+            .or_else(|fault| microseconds(Reader::duration).map_err(|other| further(fault, other)));
+        times.map_err(|Fault { row, problem }| {
+            self.error(
+                row,
+                format!("{problem}; it must hold numbers or dates to serve as the time"),
+            )
+        })
     }
 
-    /// Whether this target holds classes or numbers.
-    ///
-    /// Text, booleans and categories are classes. So are whole numbers with two distinct values, or
-    /// with values less than 20 apart that occur five times on average. Other numbers are quantities.
+    /// Whether this target holds classes or numbers, by the rule of [`TargetSurvey::kind`].
     pub fn target_kind(&self, weights: Option<&[f64]>) -> Result<TargetKind> {
-        let (raw, has_weight) = (self.raw(), has_weight(weights));
-        let first =
-            raw.values().map_err(|fault| self.blame(fault))?.find(|value| !value.is_missing());
-        let labelled = raw.is_categorical() || first.is_some_and(|first| is_literal(raw, first));
-        match self.numbers() {
-            _ if labelled => {}
-            Ok(numbers) => {
-                let (mut seen, mut rows) = (HashSet::default(), 0);
-                for (_, &number) in
-                    numbers.iter().enumerate().filter(|&(row, n)| has_weight(row) && !n.is_nan())
-                {
-                    seen.insert(number as i64);
-                    rows += 1;
-                    if number.fract() != 0.0 || seen.len() > MAX_INFERRED_CLASSES {
-                        return Ok(TargetKind::Numbers);
-                    }
-                }
-                let count = seen.len();
-                let span =
-                    seen.iter().max().zip(seen.iter().min()).map_or(0, |(a, b)| a.abs_diff(*b));
-                let coded = count > 2 && span < MAX_INFERRED_CLASSES as u64 && rows >= 5 * count;
-                return Ok(if count == 2 || coded || has_padded_codes(raw) {
-                    TargetKind::Classes { count }
-                } else {
-                    TargetKind::Numbers
-                });
-            }
-            Err(error) if is_mostly(&self.distinct(weights)?, is_number) => return Err(error),
-            Err(_) => {}
-        }
-        Ok(TargetKind::Classes { count: self.fit_classes(weights)?.0.len() })
+        TargetSurvey::new(*self, weights)?.kind()
     }
 
     /// The classes of the rows that have weight, ordered by value, and each row's position among
@@ -130,40 +62,9 @@ impl<'t> TableColumn<'t> {
         if let Some((classes, positions)) = small_classes::fit(self.raw(), weights) {
             return Ok((Levels::new(classes)?, positions));
         }
-        let distinct = self.distinct(weights)?;
-        // As a class, "None" is a word like any other.
-        let is_class = |value: &Value<'_>| !value.is_missing() || value.text() == Some("None");
-        let reader = Reader::new(self.raw());
-        let number = |cell: &str| {
-            let number = reader.number(Value::Cell(cell)).ok()?;
-            (number != Value::Missing && !text::has_leading_zero(cell)).then_some(number)
-        };
-        let whole = |cell: &str| text::canonical_number(cell).or_else(|| number(cell));
-        let mut classes =
-            typed(distinct.weighted().map(|(value, _)| value).filter(is_class), whole);
-        let is_continuous = |class: &&Level| matches!(class, Level::Float(x) if x.fract() != 0.0);
-        if let Some(class) =
-            classes.iter().find(is_continuous).filter(|_| !self.raw().is_categorical())
-        {
-            let problem = format!(
-                "is continuous: {class} is not a class. Unknown label type for a classifier; use regression"
-            );
-            return Err(self.error(None, problem));
-        }
-        let (count, rows) = (classes.len(), distinct.ids.len());
-        if count > MAX_CLASSES || (count > 100 && count > rows / 2) {
-            let problem = format!(
-                "has {count} distinct values in {rows} rows, too many for classes (at most \
-                 {MAX_CLASSES}, with two rows each on average); if it is continuous, use regression"
-            );
-            return Err(self.error(None, problem));
-        }
-        classes = ordered(classes).to_vec();
-        // scikit-learn's metrics expect the columns of text classes in the order of `np.unique`.
-        if classes.iter().all(|class| class.as_text().is_some()) {
-            classes.sort_by(|a, b| a.as_text().cmp(&b.as_text()));
-        }
-        let classes = Levels::new(classes)?;
+        let (survey, distinct) = TargetSurvey::look(*self, weights)?;
+        let classes = survey.classes()?;
+        let distinct = distinct.map_or_else(|| self.distinct(weights), Ok)?;
         let positions = self.positions(distinct, &classes, weights)?;
         Ok((classes, positions))
     }
@@ -174,7 +75,7 @@ impl<'t> TableColumn<'t> {
         self.positions(self.distinct(weights)?, classes, weights)
     }
 
-    fn distinct(&self, weights: Option<&[f64]>) -> Result<Distinct<'t>> {
+    pub(crate) fn distinct(&self, weights: Option<&[f64]>) -> Result<Distinct<'t>> {
         Distinct::new(self.raw(), has_weight(weights)).map_err(|fault| self.blame(fault))
     }
 
@@ -184,7 +85,7 @@ impl<'t> TableColumn<'t> {
         classes: &Levels,
         weights: Option<&[f64]>,
     ) -> Result<Vec<f64>> {
-        let reader = Reader::new(self.raw());
+        let reader = self.reader();
         let codes = distinct.into_codes(|value| match (classes.code(value), value) {
             (MISSING_LEVEL, Value::Cell(_)) => {
                 reader.number(value).map_or(MISSING_LEVEL, |n| classes.code(n))
@@ -205,15 +106,5 @@ impl<'t> TableColumn<'t> {
             .into_iter()
             .map(|code| if code == MISSING_LEVEL { 0.0 } else { code.into() })
             .collect())
-    }
-}
-
-fn floats(numbers: &Column<'_>) -> Vec<f64> {
-    let float = |&value: &i64| if value == MISSING_INTEGER { f64::NAN } else { value as f64 };
-    match numbers {
-        Column::F64(values) => values.to_vec(),
-        Column::F32(values) => values.iter().map(|&value| value.into()).collect(),
-        Column::I64(values) => values.iter().map(float).collect(),
-        _ => unreachable!("numbers have one of three types"),
     }
 }

@@ -1,35 +1,33 @@
 //! The cells of a text file, kept as they were spelt until a schema says what they are.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::ReadOptions;
+use crate::text::Conventions;
 
 /// One column of a text file. Clones share the storage.
 #[derive(Clone, Debug)]
 pub struct Cells {
-    pub(crate) sheet: Arc<Sheet>,
-    pub(crate) column: usize,
+    blocks: Arc<Vec<CellBlock>>,
+    /// How the file writes numbers and dates, and this column's position in it.
+    pub(crate) conventions: Option<(Arc<Conventions>, usize)>,
 }
 
 impl Cells {
+    pub(crate) fn new(blocks: Vec<CellBlock>) -> Self {
+        Self { blocks: blocks.into(), conventions: None }
+    }
+
     pub(crate) fn blocks(&self) -> &[CellBlock] {
-        &self.sheet.columns[self.column]
+        &self.blocks
+    }
+
+    pub(crate) fn append(&mut self, later: Self) {
+        Arc::make_mut(&mut self.blocks).extend(Arc::unwrap_or_clone(later.blocks));
     }
 }
 
-/// Every column of a text file, since one may show how another writes numbers or dates.
-#[derive(Debug)]
-pub(crate) struct Sheet {
-    pub columns: Vec<Vec<CellBlock>>,
-    pub options: ReadOptions,
-    /// Semicolons between cells hint that a point may group thousands.
-    pub semicolons: bool,
-    pub decimal: OnceLock<Option<crate::DecimalMark>>,
-    pub date_order: OnceLock<Option<crate::DateOrder>>,
-}
-
 /// Consecutive cells of one column.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct CellBlock {
     pub text: String,
     /// Where each cell starts in `text`, and where the last one ends.
@@ -37,6 +35,16 @@ pub(crate) struct CellBlock {
 }
 
 impl CellBlock {
+    /// One short cell, `rows` times.
+    pub fn repeating(cell: &str, rows: usize) -> Vec<Self> {
+        const BLOCK_ROWS: usize = 1 << 16;
+        let block = |rows: usize| Self {
+            text: cell.repeat(rows),
+            bounds: (0..=rows).map(|row| (row * cell.len()) as u32).collect(),
+        };
+        (0..rows).step_by(BLOCK_ROWS).map(|first| block(BLOCK_ROWS.min(rows - first))).collect()
+    }
+
     pub fn rows(&self) -> usize {
         self.bounds.len() - 1
     }

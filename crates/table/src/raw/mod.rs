@@ -2,6 +2,7 @@
 
 mod arrow;
 mod cells;
+mod held;
 mod lists;
 mod part;
 mod value;
@@ -9,14 +10,16 @@ mod value;
 use std::borrow::Cow;
 
 use arrow_array::ArrayRef;
+pub(crate) use cells::CellBlock;
 pub use cells::Cells;
-pub(crate) use cells::{CellBlock, Sheet};
+pub(crate) use held::Held;
 pub(crate) use lists::Lists;
 use sapwood_core::Values;
+use serde::{Deserialize, Serialize};
 pub(crate) use value::Value;
 
 /// The tick of a timestamp or duration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TimeUnit {
     /// 86,400 seconds.
     Day,

@@ -1,11 +1,12 @@
 //! Finds the files that a path stands for, and gets at their content.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
-use encoding_rs::Encoding;
-
+use super::store::Store;
 use crate::{Error, Format, Result};
 
 /// The files of a folder or a glob, in the order of their names, or else the path itself.
@@ -40,42 +41,107 @@ pub(super) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// A file or a pipe, which gives the same bytes each time that it is opened.
+pub(super) struct Input {
+    pub path: PathBuf,
+    pipe: Option<Store>,
+    /// A file's length and time of change when it was first opened.
+    version: OnceLock<(u64, Option<SystemTime>)>,
+}
+
+/// What a file holds, with any compression undone.
 pub(super) enum Content {
-    Parquet(Vec<u8>),
-    Text(String),
+    Parquet(Store),
+    Workbook(Store),
+    Text(Box<dyn Read + Send>),
 }
 
-pub(super) fn content(path: &Path, format: Option<Format>) -> Result<Content> {
-    let bytes = if path == Path::new("-") { read_all(io::stdin().lock()) } else { fs::read(path) };
-    let bytes = bytes.map_err(|error| Error::io(path, error))?;
-    let unpacked = match bytes[..] {
-        [0x1f, 0x8b, ..] => read_all(flate2::bufread::MultiGzDecoder::new(&bytes[..])),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => zstd::decode_all(&bytes[..]),
-        _ => Ok(bytes),
+impl Input {
+    pub fn new(path: PathBuf) -> Result<Self> {
+        let failed = |error| Error::io(&path, error);
+        let pipe = if path == Path::new("-") {
+            Some(Store::of_pipe(io::stdin()))
+        } else if fs::metadata(&path).map_err(failed)?.is_file() {
+            None
+        } else {
+            Some(Store::of_pipe(File::open(&path).map_err(failed)?))
+        };
+        Ok(Self { path, pipe, version: OnceLock::new() })
+    }
+
+    pub fn open(&self, format: Option<Format>) -> Result<Content> {
+        let store = self.pipe.clone().map_or_else(|| self.open_file(), Ok)?;
+        content(store, format).map_err(|error| read_error(&self.path, error))
+    }
+
+    fn open_file(&self) -> Result<Store> {
+        let failed = |error| Error::io(&self.path, error);
+        let file = File::open(&self.path).map_err(failed)?;
+        let metadata = file.metadata().map_err(failed)?;
+        let version = (metadata.len(), metadata.modified().ok());
+        if *self.version.get_or_init(|| version) != version {
+            return Err(Error::in_file(&self.path, "the file changed while it was in use"));
+        }
+        Ok(Store::of_file(file, metadata.len()))
+    }
+}
+
+fn content(store: Store, format: Option<Format>) -> io::Result<Content> {
+    let signature = |reader: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        reader.take(4).read_to_end(&mut bytes).map(|_| bytes)
     };
-    let bytes = unpacked.map_err(|error| {
-        Error::in_file(path, format!("the archive is cut off or damaged ({error})"))
-    })?;
-    if format.map_or(bytes.starts_with(b"PAR1"), |format| format == Format::Parquet) {
-        return Ok(Content::Parquet(bytes));
-    }
-    let text = decode(bytes);
-    if text.bytes().take(1 << 16).any(|byte| byte == 0) {
-        let problem = "it holds NUL bytes, so it is not a CSV, TSV or LibSVM file; save a workbook as CSV first";
-        return Err(Error::in_file(path, problem));
-    }
-    Ok(Content::Text(text))
-}
-
-fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).map(|_| bytes)
-}
-
-fn decode(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| {
-        let name = csv_nose::detect_encoding(error.as_bytes()).name;
-        let encoding = Encoding::for_label(name.as_bytes()).unwrap_or(encoding_rs::WINDOWS_1252);
-        encoding.decode(error.as_bytes()).0.into_owned()
+    let archive: Option<Box<dyn Read + Send>> = match signature(&mut store.clone())?[..] {
+        [0x1f, 0x8b, ..] => {
+            Some(Box::new(Archive(flate2::read::MultiGzDecoder::new(store.clone()))))
+        }
+        // The second is a frame that is to be skipped, with which `pzstd` starts.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Some(Box::new(Archive(zstd::Decoder::new(store.clone())?)))
+        }
+        _ => None,
+    };
+    let is_packed = archive.is_some();
+    let mut reader = archive.unwrap_or_else(|| Box::new(store.clone()));
+    let start = signature(&mut reader)?;
+    let format = format.unwrap_or(match &start[..] {
+        b"PAR1" => Format::Parquet,
+        b"PK\x03\x04" => Format::Workbook,
+        _ => Format::Delimited,
+    });
+    let reader = io::Cursor::new(start).chain(reader);
+    let seekable = |reader| {
+        let store = if is_packed { Store::of_pipe(reader) } else { store };
+        store.length().map(|_| store)
+    };
+    Ok(match format {
+        Format::Parquet => Content::Parquet(seekable(reader)?),
+        Format::Workbook => Content::Workbook(seekable(reader)?),
+        Format::Delimited | Format::LibSvm => Content::Text(Box::new(reader)),
     })
+}
+
+/// A decompressor whose own errors can be told from the system's.
+struct Archive<R>(R);
+
+impl<R: Read> Read for Archive<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.read(bytes).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof
+            | ErrorKind::InvalidInput
+            | ErrorKind::InvalidData
+            | ErrorKind::Other => io::Error::new(
+                ErrorKind::InvalidData,
+                format!("the archive is cut off or damaged ({error})"),
+            ),
+            _ => error,
+        })
+    }
+}
+
+pub(super) fn read_error(path: &Path, error: io::Error) -> Error {
+    match error.kind() {
+        ErrorKind::InvalidData => Error::in_file(path, error),
+        _ => Error::io(path, error),
+    }
 }

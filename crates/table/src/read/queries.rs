@@ -1,11 +1,16 @@
 //! Query files, which give the number of rows of each group in turn, one to a line.
 
-use std::iter::repeat_n;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use ndarray::Array1;
+use arrow_array::Int64Array;
+use sapwood_core::Cancel;
 
-use super::files::{self, Content};
+use super::chunk::Chunk;
+use super::files::{Content, Input};
+use super::pieces::{Cutting, PIECE_BYTES, Text};
+use crate::origin::Origin;
 use crate::raw::Value;
 use crate::{Error, Format, RawColumn, Result, Table};
 
@@ -24,43 +29,94 @@ pub(super) fn beside(data: &Path) -> Option<PathBuf> {
     stems.into_iter().flatten().map(named).find(|path| path.is_file())
 }
 
-/// The query of each of `rows` rows, numbered from `first`.
-pub(super) fn read(path: &Path, rows: usize, first: i64) -> Result<Vec<i64>> {
-    let Content::Text(text) = files::content(path, Some(Format::Delimited))? else {
-        unreachable!("text was asked for")
-    };
-    let size = |word: &str| {
-        let problem = || format!("{} is not the size of a group", Value::Text(word).quoted());
-        word.parse::<u32>().map(|size| size as usize).map_err(|_| Error::in_file(path, problem()))
-    };
-    let words = text.trim_start_matches('\u{feff}').split_ascii_whitespace();
-    let sizes = words.map(size).collect::<Result<Vec<_>>>()?;
-    match sizes.iter().sum::<usize>() {
-        total if total == rows => {
-            Ok((first..).zip(sizes).flat_map(|(query, size)| repeat_n(query, size)).collect())
-        }
-        total => {
-            let problem = format!("its groups have {total} rows in all, but the data has {rows}");
-            Err(Error::in_file(path, problem))
-        }
+#[derive(Clone)]
+pub(super) struct Queries {
+    path: PathBuf,
+    /// The row after each group's last.
+    ends: Arc<[usize]>,
+    /// The id of the first group.
+    first: i64,
+}
+
+impl Queries {
+    pub fn read(path: &Path, first: i64) -> Result<Self> {
+        let Content::Text(reader) = Input::new(path.into())?.open(Some(Format::Delimited))? else {
+            unreachable!("text was asked for")
+        };
+        let sizes = |piece: &str| -> Result<Vec<u32>, _> {
+            let size = |word: &str| {
+                let problem = format!("{} is not the size of a group", Value::Text(word).quoted());
+                (word.as_ptr().addr() - piece.as_ptr().addr(), problem)
+            };
+            piece.split_ascii_whitespace().map(|it| it.parse().map_err(|_| size(it))).collect()
+        };
+        let cutting = Cutting { piece_bytes: PIECE_BYTES, delimiter: None };
+        let pieces = Text::open(reader, path, None, &Cancel::default())?.parse(
+            usize::MAX,
+            cutting,
+            sizes,
+        )?;
+        let ends = pieces.into_iter().flat_map(|(_, sizes)| sizes).scan(0, |end, size| {
+            *end += size as usize;
+            Some(*end)
+        });
+        Ok(Self { path: path.into(), ends: ends.collect(), first })
     }
+
+    /// The queries of these rows. If they are the `last`, the groups must end with them.
+    pub fn of_rows(&self, rows: Range<usize>, last: bool) -> Result<Vec<i64>> {
+        let total = self.ends.last().copied().unwrap_or(0);
+        if total < rows.end || (last && total > rows.end) {
+            let found = if last { rows.end.to_string() } else { "more".into() };
+            let problem = format!("its groups have {total} rows in all, but the data has {found}");
+            return Err(Error::in_file(&self.path, problem));
+        }
+        let mut group = self.ends.partition_point(|&end| end <= rows.start);
+        let query = |row| {
+            group += self.ends[group..].iter().take_while(|&&end| end <= row).count();
+            self.first.wrapping_add(group as i64)
+        };
+        Ok(rows.map(query).collect())
+    }
+}
+
+pub(super) fn column(queries: impl Into<Int64Array>) -> RawColumn<'static> {
+    RawColumn::Arrow(vec![Arc::new(queries.into())])
+}
+
+pub(super) fn add_to(chunk: &mut Chunk, queries: &Queries, last: bool) -> Result<()> {
+    let first = chunk.origin.first_row;
+    let queries = queries.of_rows(first..first + chunk.rows(), last)?;
+    place(queries, &mut chunk.names, &mut chunk.columns, &mut chunk.origin)
+}
+
+/// Adds the column of a query file, or replaces that of another query file.
+fn place<'n, N: AsRef<str> + From<&'n str>>(
+    queries: Vec<i64>,
+    names: &mut Vec<N>,
+    columns: &mut Vec<RawColumn<'_>>,
+    origin: &mut Origin,
+) -> Result<()> {
+    match names.iter().position(|name| name.as_ref() == COLUMN) {
+        None => {
+            names.push(COLUMN.into());
+            columns.push(column(queries));
+        }
+        Some(position) if origin.has_query_file => columns[position] = column(queries),
+        Some(_) => return Err(origin.error("a query file cannot replace its own `qid`")),
+    }
+    origin.has_query_file = true;
+    Ok(())
 }
 
 impl Table<'_> {
     /// Adds the column `qid` from a file that gives the size of each group in turn.
     pub fn with_query_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
-        let queries = RawColumn::I64(Array1::from(read(path.as_ref(), self.rows, 0)?).into());
-        let present = self.names().and_then(|names| names.iter().position(|name| name == COLUMN));
-        match (&mut self.names, present) {
-            (Some(names), None) => {
-                names.push(COLUMN.into());
-                self.columns.push(queries);
-            }
-            (_, Some(column)) if self.origin.has_query_file => self.columns[column] = queries,
-            (_, Some(_)) => return Err(self.error("a query file cannot replace its own `qid`")),
-            (None, _) => return Err(self.error("a query file needs columns that have names")),
-        }
-        self.origin.has_query_file = true;
+        let queries = Queries::read(path.as_ref(), 0)?.of_rows(0..self.rows, true)?;
+        let Some(names) = &mut self.names else {
+            return Err(self.error("a query file needs columns that have names"));
+        };
+        place(queries, names, &mut self.columns, &mut self.origin)?;
         Ok(self)
     }
 

@@ -12,17 +12,18 @@ use crate::text::Reader;
 use crate::{Kind, Levels, RawColumn, TimeUnit};
 
 /// Converts a column. A vector gives several features, and any other kind one.
-pub(super) fn features<'t>(raw: &'t RawColumn<'t>, kind: &Kind) -> Result<Vec<Column<'t>>, Fault> {
+pub(super) fn features<'t>(reader: &Reader<'t>, kind: &Kind) -> Result<Vec<Column<'t>>, Fault> {
+    let raw = reader.column;
     Ok(vec![match (kind, raw) {
-        (Kind::Number, _) => numbers(raw)?,
+        (Kind::Number, _) => numbers(reader)?,
         (Kind::Time(unit), RawColumn::Times(values, own))
         | (Kind::Duration(unit), RawColumn::Durations(values, own))
             if unit == own =>
         {
             Column::I64(values.view().into())
         }
-        (&Kind::Time(unit), _) => Column::I64(owned(ticks(raw, unit, Reader::time)?)),
-        (&Kind::Duration(unit), _) => Column::I64(owned(ticks(raw, unit, Reader::duration)?)),
+        (&Kind::Time(unit), _) => Column::I64(owned(ticks(reader, unit, Reader::time)?)),
+        (&Kind::Duration(unit), _) => Column::I64(owned(ticks(reader, unit, Reader::duration)?)),
         (Kind::Category(levels), _) => category(codes(raw, levels)?, levels),
         (Kind::Tags(levels), _) => {
             let lists = Lists::new(raw)?;
@@ -66,7 +67,8 @@ fn strided(array: &ArrayRef, rows: usize, width: usize, column: usize) -> Option
 }
 
 /// The column's numbers: integers if all are, so that none loses a digit.
-pub(super) fn numbers<'t>(raw: &'t RawColumn<'t>) -> Result<Column<'t>, Fault> {
+pub(crate) fn numbers<'t>(reader: &Reader<'t>) -> Result<Column<'t>, Fault> {
+    let raw = reader.column;
     if let Some(column) = borrowed_numbers(raw) {
         return Ok(column);
     }
@@ -77,7 +79,6 @@ pub(super) fn numbers<'t>(raw: &'t RawColumn<'t>) -> Result<Column<'t>, Fault> {
     {
         return Ok(column);
     }
-    let reader = Reader::new(raw);
     let integers = raw.map(|value| match reader.number(value)? {
         Value::Missing => Ok(MISSING_INTEGER),
         Value::Integer(number) if number != MISSING_INTEGER => Ok(number),
@@ -89,15 +90,19 @@ pub(super) fn numbers<'t>(raw: &'t RawColumn<'t>) -> Result<Column<'t>, Fault> {
     }
 }
 
-/// The chunks end to end, if all have the type `T`.
+/// The chunks end to end, if all that have a value are of the type `T`.
 fn joined<T: ArrowPrimitiveType>(
     chunks: &[ArrayRef],
     missing: T::Native,
 ) -> Option<Values<'static, T::Native>> {
-    let chunks: Vec<_> =
-        chunks.iter().map(|chunk| chunk.as_primitive_opt::<T>()).collect::<Option<_>>()?;
+    let is_null = |chunk: &ArrayRef| chunk.logical_null_count() == chunk.len();
+    chunks.iter().all(|chunk| *chunk.data_type() == T::DATA_TYPE || is_null(chunk)).then_some(())?;
     let mut values = Vec::with_capacity(chunks.iter().map(|chunk| chunk.len()).sum());
     for chunk in chunks {
+        let Some(chunk) = chunk.as_primitive_opt::<T>() else {
+            values.resize(values.len() + chunk.len(), missing);
+            continue;
+        };
         match chunk.nulls() {
             None => values.extend_from_slice(chunk.values()),
             Some(nulls) => values.extend(
@@ -113,17 +118,17 @@ fn joined<T: ArrowPrimitiveType>(
 }
 
 /// Reads one value as nanoseconds.
-pub(super) type ReadTime<'t> = fn(&Reader<'t>, Value<'_>) -> Result<Option<i128>, String>;
+pub(crate) type ReadTime<'t> = fn(&Reader<'t>, Value<'_>) -> Result<Option<i128>, String>;
 
 /// Whole ticks, rounded down. Times beyond the unit's range stay at its ends.
 pub(super) fn ticks<'t>(
-    raw: &'t RawColumn<'t>,
+    reader: &Reader<'t>,
     unit: TimeUnit,
     read: ReadTime<'t>,
 ) -> Result<Vec<i64>, Fault> {
-    let (reader, tick) = (Reader::new(raw), unit.nanoseconds());
-    raw.map_recurring(|value| {
-        let Some(nanoseconds) = read(&reader, value)? else { return Ok(MISSING_INTEGER) };
+    let tick = unit.nanoseconds();
+    reader.column.map_recurring(|value| {
+        let Some(nanoseconds) = read(reader, value)? else { return Ok(MISSING_INTEGER) };
         let ticks = match i64::try_from(nanoseconds) {
             Ok(narrow) => narrow.div_euclid(tick).into(),
             Err(_) => nanoseconds.div_euclid(tick.into()),
@@ -180,7 +185,7 @@ fn vector<'t>(raw: &'t RawColumn<'t>, width: usize) -> Result<Vec<Column<'t>>, F
         let item = |row: &Option<std::ops::Range<usize>>| Some(items[row.as_ref()?.start + at]);
         owned(lists.rows.iter().map(|row| item(row).unwrap_or(missing)).collect())
     }
-    let items = numbers(&lists.items).map_err(|fault| lists.locate(fault))?;
+    let items = numbers(&Reader::new(&lists.items, None)).map_err(|fault| lists.locate(fault))?;
     let columns = (0..width).map(|at| match &items {
         Column::F32(items) => Column::F32(pick(&lists, at, items, f32::NAN)),
         Column::F64(items) => Column::F64(pick(&lists, at, items, f64::NAN)),
@@ -192,4 +197,15 @@ fn vector<'t>(raw: &'t RawColumn<'t>, width: usize) -> Result<Vec<Column<'t>>, F
 
 pub(super) fn owned<T>(values: Vec<T>) -> Values<'static, T> {
     Array1::from(values).into()
+}
+
+/// A column of numbers as doubles; NaN is missing.
+pub(crate) fn floats(numbers: &Column<'_>) -> Vec<f64> {
+    let float = |&value: &i64| if value == MISSING_INTEGER { f64::NAN } else { value as f64 };
+    match numbers {
+        Column::F64(values) => values.to_vec(),
+        Column::F32(values) => values.iter().map(|&value| value.into()).collect(),
+        Column::I64(values) => values.iter().map(float).collect(),
+        _ => unreachable!("numbers have one of three types"),
+    }
 }

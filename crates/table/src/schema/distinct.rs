@@ -8,11 +8,12 @@ use crate::levels::Key;
 use crate::raw::Value;
 use crate::{Level, Levels, RawColumn, text};
 
-/// The most levels of one column.
-const MAX_LEVELS: usize = 1 << 24;
+pub(crate) fn has_weight(weights: Option<&[f64]>) -> impl Fn(usize) -> bool + Copy {
+    move |row| weights.and_then(|weights| weights.get(row)).is_none_or(|&weight| weight != 0.0)
+}
 
 pub(crate) struct Distinct<'t> {
-    /// By first appearance. Cells that spell a missing value are among them.
+    /// Each as the first row with weight spells it. Cells that spell a missing value are among them.
     pub values: Vec<Value<'t>>,
     /// Each row's position in `values`.
     pub ids: Vec<u32>,
@@ -22,41 +23,48 @@ pub(crate) struct Distinct<'t> {
 
 impl<'t> Distinct<'t> {
     pub fn new(raw: &'t RawColumn<'_>, has_weight: impl Fn(usize) -> bool) -> Result<Self, Fault> {
+        let too_many = || "has over four billion distinct values".to_owned().into();
+        Self::at_most(u32::MAX as usize - 1, raw, has_weight)?.ok_or_else(too_many)
+    }
+
+    /// `None` as soon as more than `limit` values have been seen, with or without weight.
+    pub fn at_most(
+        limit: usize,
+        raw: &'t RawColumn<'_>,
+        has_weight: impl Fn(usize) -> bool,
+    ) -> Result<Option<Self>, Fault> {
         let (mut values, mut known) = (Vec::new(), HashMap::new());
         let ids = raw.map_recurring(|value| {
             let id = *known.entry(Key::exact(single(value)?)).or_insert_with(|| {
                 values.push(value);
                 values.len() as u32 - 1
             });
-            if values.len() > MAX_LEVELS {
-                return Err(format!(
-                    "has more than {MAX_LEVELS} distinct values, which is the limit"
-                ));
-            }
-            Ok(id)
-        })?;
-        let mut counts = vec![0; values.len()];
+            if values.len() > limit { Err(String::new()) } else { Ok(id) }
+        });
+        if values.len() > limit {
+            return Ok(None);
+        }
+        let (ids, mut counts) = (ids?, vec![0; values.len()]);
+        let mut weightless = false;
         for (row, &id) in ids.iter().enumerate() {
             counts[id as usize] += usize::from(has_weight(row));
+            weightless |= !has_weight(row);
         }
-        Ok(Self { values, ids, counts })
+        if weightless {
+            let mut is_respelt = vec![false; values.len()];
+            for (row, (value, &id)) in raw.values()?.zip(&ids).enumerate() {
+                if has_weight(row) && !std::mem::replace(&mut is_respelt[id as usize], true) {
+                    values[id as usize] = value;
+                }
+            }
+        }
+        Ok(Some(Self { values, ids, counts }))
     }
 
-    /// The values of the rows that have weight, with their counts.
+    /// The values of the rows that have weight, with their counts. Nulls are left out.
     pub fn weighted(&self) -> impl Iterator<Item = (Value<'t>, usize)> + Clone {
-        self.values.iter().copied().zip(self.counts.iter().copied()).filter(|&(_, count)| count > 0)
-    }
-
-    /// Those of [`Self::weighted`] that are not missing.
-    pub fn present(&self) -> impl Iterator<Item = Value<'t>> + Clone {
-        self.weighted().map(|(value, _)| value).filter(|value| !value.is_missing())
-    }
-
-    /// The levels, ordered by value, and each row's code.
-    pub fn into_levels(self) -> (Levels, Vec<u32>) {
-        let levels = ordered(typed(self.present(), text::canonical_number));
-        let codes = self.into_codes(|value| levels.code(value));
-        (levels, codes)
+        let all = self.values.iter().copied().zip(self.counts.iter().copied());
+        all.filter(|&(value, count)| count > 0 && value != Value::Missing)
     }
 
     pub fn into_codes(mut self, code: impl Fn(Value<'t>) -> u32) -> Vec<u32> {
@@ -64,6 +72,11 @@ impl<'t> Distinct<'t> {
         self.ids.iter_mut().for_each(|id| *id = codes[*id as usize]);
         self.ids
     }
+}
+
+/// The levels among these distinct values, ordered by value.
+pub(crate) fn levels<'t>(values: impl Iterator<Item = Value<'t>> + Clone) -> Levels {
+    ordered(typed(values.filter(|value| !value.is_missing()), text::canonical_number))
 }
 
 /// The values as levels. Cells become booleans or numbers if all of them spell one.
@@ -90,6 +103,7 @@ pub(crate) fn ordered(levels: Vec<Level>) -> Levels {
         (a.0, a.1.as_text()).partial_cmp(&(b.0, b.1.as_text())).expect("a level is never NaN")
     });
     let mut seen = foldhash::HashSet::default();
-    let fresh = ranked.iter().filter(|(_, level)| seen.insert(Key::exact(level.value())));
-    Levels::new(fresh.map(|(_, level)| level.clone()).collect()).expect("the keys are distinct")
+    let fresh: Vec<_> = ranked.iter().map(|(_, it)| seen.insert(Key::exact(it.value()))).collect();
+    let levels = ranked.into_iter().zip(fresh).filter_map(|((_, it), fresh)| fresh.then_some(it));
+    Levels::new(levels.collect()).expect("the keys are distinct")
 }

@@ -1,7 +1,7 @@
 //! Reads a later table as the training table was read.
 
 use foldhash::HashMap;
-use sapwood_core::{Features, SparseRows, SparseValues, threads};
+use sapwood_core::{Column, Features, SparseRows, SparseValues, threads};
 
 use super::{Kind, Schema, convert};
 use crate::{Result, Table, TableColumn, lookup};
@@ -14,18 +14,26 @@ pub(super) fn worth_sharing(table: &Table<'_>) -> bool {
 impl Schema {
     /// Encodes a table. Columns match by name if both sides have names, and by position otherwise.
     pub fn encode<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
-        if let Some(features) = self.borrow(table) {
-            return features;
-        }
+        self.borrow(table).unwrap_or_else(|| self.convert(table, |_, column| column))
+    }
+
+    /// Encodes a table, and passes each feature through `finish` with the position of its field.
+    pub(super) fn convert<'t>(
+        &self,
+        table: &'t Table<'_>,
+        finish: impl Fn(usize, Column<'t>) -> Column<'t> + Sync,
+    ) -> Result<Features<'t>> {
         let (columns, sparse) = self.matched(table)?;
         let kinds =
             self.fields.iter().map(|field| &field.kind).chain(std::iter::repeat(&Kind::Number));
+        let convert = |(field, (column, kind)): (usize, (&TableColumn<'t>, _))| -> Result<Vec<_>> {
+            let features = lookup::read(column, kind)
+                .unwrap_or_else(|| convert::features(&column.reader(), kind));
+            let features = features.map_err(|fault| column.blame(fault))?;
+            Ok(features.into_iter().map(|feature| finish(field, feature)).collect())
+        };
         let converted =
-            threads::map_if(worth_sharing(table), columns.iter().zip(kinds), |(column, kind)| {
-                (lookup::read(column, kind)
-                    .unwrap_or_else(|| convert::features(column.raw(), kind)))
-                .map_err(|fault| column.blame(fault))
-            });
+            threads::map_if(worth_sharing(table), columns.iter().zip(kinds).enumerate(), convert);
         let mut features = Vec::with_capacity(columns.len());
         for converted in converted {
             features.extend(converted?);

@@ -4,7 +4,8 @@ use foldhash::HashSet;
 use sapwood_core::{Features, SparseRows, threads};
 
 use super::encode::worth_sharing;
-use super::infer::infer;
+use super::look::look;
+use super::summary::{Request, Verdict};
 use super::{Field, Schema, unnamed};
 use crate::{Result, Table, TableColumn};
 
@@ -21,9 +22,12 @@ pub struct Roles<'r> {
     pub weights: Option<&'r [f64]>,
 }
 
-impl Schema {
-    /// Decides what each column is, and encodes the table.
-    pub fn fit<'t>(table: &'t Table<'_>, roles: &Roles<'_>) -> Result<(Self, Features<'t>)> {
+impl Roles<'_> {
+    /// The columns that are features, each with whether it was declared categorical.
+    pub(super) fn features<'t>(
+        &self,
+        table: &'t Table<'_>,
+    ) -> Result<Vec<(TableColumn<'t>, bool)>> {
         let mut seen = HashSet::default();
         if let Some(name) =
             table.names().unwrap_or_default().iter().find(|&name| !seen.insert(name))
@@ -33,11 +37,11 @@ impl Schema {
         let positions = |names: &[&str]| -> Result<HashSet<usize>> {
             names.iter().map(|name| Ok(table.column(name)?.index)).collect()
         };
-        let excluded = positions(&roles.excluded)?;
+        let excluded = positions(&self.excluded)?;
         let columns: Vec<_> =
             table.feature_columns().filter(|column| !excluded.contains(&column.index)).collect();
-        let mut declared = positions(&roles.categorical_names)?;
-        for &position in &roles.categorical_positions {
+        let mut declared = positions(&self.categorical_names)?;
+        for &position in &self.categorical_positions {
             let column = columns.get(position).ok_or_else(|| {
                 let count = columns.len();
                 table.error(format!(
@@ -46,24 +50,48 @@ impl Schema {
             })?;
             declared.insert(column.index);
         }
+        Ok(columns.into_iter().map(|column| (column, declared.contains(&column.index))).collect())
+    }
+}
 
-        let inferred = threads::map_if(worth_sharing(table), &columns, |column| {
-            infer(column.raw(), declared.contains(&column.index), roles.weights)
-        });
+impl Schema {
+    /// Decides what each column is, and encodes the table. [`Survey`](super::Survey) decides the
+    /// same for a table that comes in blocks.
+    pub fn fit<'t>(table: &'t Table<'_>, roles: &Roles<'_>) -> Result<(Self, Features<'t>)> {
+        let fit = |(column, declared): (TableColumn<'t>, bool)| -> Result<_> {
+            let mut request = Request::default();
+            loop {
+                let (summary, draft) = look(column, declared, roles.weights, &request)?;
+                match summary.verdict(&request)? {
+                    Verdict::Again(next) => request = next,
+                    Verdict::Settled(kind, _) => {
+                        let features = draft.features(column, &kind)?;
+                        return Ok((Field { name: column.field_name(), kind }, features));
+                    }
+                }
+            }
+        };
         let (mut fields, mut features) = (Vec::new(), Vec::new());
-        for (column, inferred) in columns.iter().zip(inferred) {
-            let (kind, encoded) = inferred.map_err(|fault| column.blame(fault))?;
-            let name = column.name().map_or_else(|| unnamed(column.index), Into::into);
-            fields.push(Field { name, kind });
+        for fitted in threads::map_if(worth_sharing(table), roles.features(table)?, fit) {
+            let (field, encoded) = fitted?;
+            fields.push(field);
             features.extend(encoded);
         }
         let sparse = table.sparse().map(SparseRows::view);
         let sparse_columns = sparse.as_ref().map_or(0, SparseRows::columns);
         let schema = Self { named: table.names().is_some(), fields, sparse_columns };
         if schema.feature_count() == 0 {
-            return Err(table.error("the data has no feature columns"));
+            return Err(table.error(NO_FEATURES));
         }
         Ok((schema, Features::new(table.rows(), features, sparse)?))
+    }
+}
+
+pub(super) const NO_FEATURES: &str = "the data has no feature columns";
+
+impl TableColumn<'_> {
+    pub(crate) fn field_name(&self) -> String {
+        self.name().map_or_else(|| unnamed(self.index), Into::into)
     }
 }
 

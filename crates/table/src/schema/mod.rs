@@ -4,14 +4,20 @@ pub(crate) mod convert;
 pub(crate) mod distinct;
 mod encode;
 mod fit;
-pub(crate) mod infer;
+pub(crate) mod look;
+mod storage;
+pub(crate) mod summary;
+mod survey;
+pub(crate) mod tally;
 
 pub use fit::Roles;
+use serde::{Deserialize, Serialize};
+pub use survey::{Finished, Fitted, Survey, SurveyPlan};
 
 use crate::{Levels, TimeUnit};
 
 /// The columns that a model reads. Features are numbered by field, then by sparse column.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
     /// Whether the training table had names. Without them, columns match by position.
     pub named: bool,
@@ -22,7 +28,7 @@ pub struct Schema {
 }
 
 /// One input column.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     /// Its name; columns without one are called `x0`, `x1` and so on.
     pub name: String,
@@ -31,7 +37,7 @@ pub struct Field {
 }
 
 /// How a column is read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     /// Numbers, or booleans as 0 and 1.
     Number,

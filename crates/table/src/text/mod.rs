@@ -1,14 +1,16 @@
 //! Numbers, dates and missing values as people spell them.
 
-mod convention;
+mod conventions;
 mod number;
+mod reader;
 mod time;
 
 use std::borrow::Cow;
 
-pub(crate) use convention::Reader;
+pub(crate) use conventions::Conventions;
 pub use number::DecimalMark;
 pub(crate) use number::{canonical_number, has_leading_zero, is_number, plain_number};
+pub(crate) use reader::Reader;
 pub use time::DateOrder;
 pub(crate) use time::{duration, is_time, iso_time, write_duration, write_time};
 use unicode_normalization::UnicodeNormalization;

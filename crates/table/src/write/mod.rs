@@ -44,8 +44,6 @@ impl Table<'_> {
     }
 
     fn written_names(&self) -> impl Iterator<Item = String> {
-        let unnamed = crate::schema::unnamed;
-        self.columns()
-            .map(move |column| column.name().map_or_else(|| unnamed(column.index), Into::into))
+        self.columns().map(|column| column.field_name())
     }
 }

@@ -73,7 +73,8 @@ fn broken_files_are_refused_with_their_line() {
     assert_says(read_error("a,b\n1,\"2\n3,4\n"), "line 2: a cell opens a quote");
     assert_says(read_error("a,b\n1,\"x\n2,y\n3,\"z\n"), "line 2: a cell opens a quote");
     assert_says(read_error(""), "is empty");
-    assert_says(read_error(b"PK\x03\x04\0\0"), "not a CSV");
+    assert_says(read_error(b"PK\x03\x04\0\0"), "not an .xlsx workbook");
+    assert_says(read_error(b"\x7fELF\0\0"), "not a CSV");
     for archive in [gzip(CLEAN), zstd::encode_all(CLEAN.as_bytes(), 0).unwrap()] {
         for length in 4..archive.len() {
             assert_says(read_error(&archive[..length]), "cut off");
@@ -97,11 +98,7 @@ fn blocks_respect_quoted_line_breaks_and_count_lines() {
 #[test]
 fn damaged_files_never_panic() {
     let samples = [CLEAN, "1 qid:3 1:0.5 7:2 # a\n0 2:1\n", "t;n\n1.2.2026 3:04 PM;(1.234,5 €)\n"];
-    let (mut state, mut tables) = (1_u64, 0);
-    let mut draw = |below: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 33) as usize % below
-    };
+    let (mut draw, mut tables) = (draws(), 0);
     for _ in 0..600 {
         let mut letters: Vec<char> = samples[draw(3)].chars().collect();
         for _ in 0..4 {

@@ -1,5 +1,6 @@
 //! Tests of reading, encoding and writing tables.
 
+mod blocks;
 mod delimited;
 mod drift;
 mod formats;
@@ -74,6 +75,15 @@ fn strings<'a>(texts: &[&'a str]) -> Table<'a> {
 /// A file whose column `x` has these cells.
 fn cells(cells: &[&str]) -> Table<'static> {
     read(cells.iter().fold("x,\n".to_owned(), |text, cell| format!("{text}\"{cell}\",\n")))
+}
+
+/// Seeded numbers, each below the bound that it is asked for.
+fn draws() -> impl FnMut(usize) -> usize {
+    let mut state = 1_u64;
+    move |below| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) as usize % below
+    }
 }
 
 #[track_caller]

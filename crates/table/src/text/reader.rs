@@ -1,32 +1,29 @@
-//! Reads a column's text as numbers or times, by the convention that the column itself shows.
-//!
-//! `1,234` and `03/04/2026` each have two readings. The caller's option decides, or else a value of
-//! the column that has one reading, or else the file's other columns. Nothing is guessed.
+//! Reads a column's values as numbers or times, by the column's [conventions](super::conventions).
 
 use std::cell::OnceCell;
 
+use super::conventions::{Convention, Conventions, texts};
 use super::number::number;
 use super::time::time;
 use super::{DateOrder, DecimalMark, boolean, duration, is_placeholder, plain_number};
-use crate::raw::{RawColumn, Sheet, Value};
-
-const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
-const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
-
-/// How far down another column is searched for its convention.
-const SAMPLE_ROWS: usize = 1_000;
+use crate::raw::{RawColumn, Value};
 
 pub(crate) struct Reader<'c> {
-    column: &'c RawColumn<'c>,
-    sheet: Option<&'c Sheet>,
+    pub column: &'c RawColumn<'c>,
+    /// The conventions of the column's file, and its position there.
+    file: Option<(&'c Conventions, usize)>,
     mark: OnceCell<Option<DecimalMark>>,
     order: OnceCell<Option<DateOrder>>,
 }
 
 impl<'c> Reader<'c> {
-    pub fn new(column: &'c RawColumn<'c>) -> Self {
-        let sheet = if let RawColumn::Cells(cells) = column { Some(&*cells.sheet) } else { None };
-        Self { column, sheet, mark: OnceCell::new(), order: OnceCell::new() }
+    /// Cells know their `file` themselves, in whichever table they stand.
+    pub fn new(column: &'c RawColumn<'c>, file: Option<(&'c Conventions, usize)>) -> Self {
+        let file = match column {
+            RawColumn::Cells(cells) => cells.conventions.as_ref().map(|(it, at)| (&**it, *at)),
+            _ => file,
+        };
+        Self { column, file, mark: OnceCell::new(), order: OnceCell::new() }
     }
 
     /// The value as a float; NaN if it is missing.
@@ -71,11 +68,13 @@ impl<'c> Reader<'c> {
         }
         let number = if text.contains(['.', ',']) {
             match self.mark() {
-                Some(DecimalMark::Point) => plain_number(text).or_else(|| number(text, MARKS[0])),
+                Some(DecimalMark::Point) => {
+                    plain_number(text).or_else(|| number(text, DecimalMark::Point))
+                }
                 Some(mark) => number(text, mark),
-                None if number(text, MARKS[0]).is_none() => None,
+                None if number(text, DecimalMark::Point).is_none() => None,
                 None if !text.contains(',')
-                    && !self.sheet.is_some_and(|sheet| sheet.semicolons) =>
+                    && !self.file.is_some_and(|(file, _)| file.has_semicolons) =>
                 {
                     number(text, DecimalMark::Point)
                 }
@@ -107,7 +106,7 @@ impl<'c> Reader<'c> {
     }
 
     fn spelt_time(&self, text: &str) -> Result<Option<i128>, String> {
-        let readings = ORDERS.map(|order| time(text, order));
+        let readings = DateOrder::BOTH.map(|order| time(text, order));
         if readings[0] == readings[1] {
             return Ok(readings[0]);
         }
@@ -132,55 +131,30 @@ impl<'c> Reader<'c> {
         }
     }
 
+    /// [`Self::time`] for a frame's strings, of which only ISO dates are times.
+    pub fn iso_time(&self, value: Value<'_>) -> Result<Option<i128>, String> {
+        match value.text() {
+            Some(text) if !is_blank(value) => {
+                super::iso_time(text).map(Some).ok_or_else(String::new)
+            }
+            _ => self.time(value),
+        }
+    }
+
     fn mark(&self) -> Option<DecimalMark> {
-        let reads = |text: &str, mark| number(text, mark).is_some();
-        *self.mark.get_or_init(|| {
-            let shared = |sheet: &Sheet| *sheet.decimal.get_or_init(|| agreed(sheet, MARKS, reads));
-            let chosen = self.sheet.and_then(|sheet| sheet.options.decimal);
-            chosen.or_else(|| shown(self.texts(), MARKS, reads)).or_else(|| shared(self.sheet?))
-        })
+        *self.mark.get_or_init(|| self.convention())
     }
 
     fn order(&self) -> Option<DateOrder> {
-        let reads = |text: &str, order| time(text, order).is_some();
-        *self.order.get_or_init(|| {
-            let shared =
-                |sheet: &Sheet| *sheet.date_order.get_or_init(|| agreed(sheet, ORDERS, reads));
-            let chosen = self.sheet.and_then(|sheet| sheet.options.date_order);
-            chosen.or_else(|| shown(self.texts(), ORDERS, reads)).or_else(|| shared(self.sheet?))
-        })
+        *self.order.get_or_init(|| self.convention())
     }
 
-    fn texts(&self) -> impl Iterator<Item = &'c str> {
-        self.column.values().into_iter().flatten().filter_map(Value::text)
+    fn convention<C: Convention>(&self) -> Option<C> {
+        match self.file {
+            Some((file, position)) => file.of_column(position),
+            None => C::shown(texts(self.column)),
+        }
     }
-}
-
-/// The convention of the first text that only one of the two can read.
-fn shown<'t, C: Copy>(
-    mut texts: impl Iterator<Item = &'t str>,
-    conventions: [C; 2],
-    reads: impl Fn(&str, C) -> bool,
-) -> Option<C> {
-    texts.find_map(|text| match conventions.map(|convention| reads(text, convention)) {
-        [true, false] => Some(conventions[0]),
-        [false, true] => Some(conventions[1]),
-        _ => None,
-    })
-}
-
-/// The convention that the file's readable columns show, unless they differ.
-fn agreed<C: Copy + PartialEq>(
-    sheet: &Sheet,
-    conventions: [C; 2],
-    reads: impl Fn(&str, C) -> bool + Copy,
-) -> Option<C> {
-    let mut found = sheet.columns.iter().filter_map(|blocks| {
-        let cells = blocks.iter().flat_map(|block| block.cells()).take(SAMPLE_ROWS);
-        let mut texts = cells.map(str::trim).filter(|text| !is_placeholder(text));
-        shown(texts.clone(), conventions, reads).filter(|&shown| texts.all(|t| reads(t, shown)))
-    });
-    found.next().filter(|&first| found.all(|other| other == first))
 }
 
 /// Whether a value is missing in a column of numbers or times.
