@@ -19,6 +19,7 @@ from ._errors import (
 from ._estimators import Classifier, Ranker, Regressor, import_model, load
 from ._explain import Explanation, PartialDependence, PermutationImportance
 from ._native import VERSION
+from ._report import Report
 from ._trainer import Stats, Step, Trainer
 
 __version__ = VERSION
@@ -43,6 +44,7 @@ __all__ = [
     "Progress",
     "Ranker",
     "Regressor",
+    "Report",
     "SapwoodError",
     "StaleStampError",
     "Stats",

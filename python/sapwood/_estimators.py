@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from . import _custom, _input, _native
 from ._custom import AnyMetric, Callback
 from ._errors import DataError, ExportWarning, LeakWarning, NotFittedError, ParameterError
-from ._explain import Explaining
 from ._parameters import Parameters, reference
+from ._report import Reporting
 
 Path = str | os.PathLike[str]
 
 
-class Estimator(Parameters, Explaining):
+class Estimator(Parameters, Reporting):
     """What the estimators share.
 
     `X` is an array, a pandas or polars frame, anything with the Arrow stream interface, a SciPy

@@ -174,11 +174,8 @@ class Explaining:
         to `points` values are chosen from `X`: by default 25 quantiles, or every level. The mean
         is of numbers or probabilities (the second's, with two classes), or with `raw` of scores.
         """
-        listed = (
-            columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
-        )
         given = columns if isinstance(columns, Mapping) else {}
-        varied = [(_column(column), _grid(given.get(column))) for column in listed]
+        varied = [(column, _grid(given.get(column))) for column in column_references(columns)]
         explainer = self._explainer()
         positions, grids, average = explainer.partial_dependence(
             X, _input.labels(X, offset, "offset"), varied, points, bool(raw)
@@ -200,6 +197,12 @@ class Explaining:
 def _flat(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Drops the axis of outputs if there is only one."""
     return values[..., 0] if values.shape[-1] == 1 else values
+
+
+def column_references(columns: Any) -> list[str | int]:
+    """One or several names or positions of columns, checked."""
+    is_one = isinstance(columns, str) or not isinstance(columns, Iterable)
+    return list(map(_column, [columns] if is_one else columns))
 
 
 def _column(column: Any) -> str | int:

@@ -28,13 +28,17 @@ pub struct Scoring {
     reading: Reading,
 }
 
+pub fn threads(n_jobs: Option<i64>) -> Outcome<sapwood::Threads> {
+    let mut params = Params::default();
+    if let Some(count) = n_jobs {
+        params.set("n_jobs", &Value::Integer(count)).map_err(sapwood::Error::from)?;
+    }
+    Ok(params.threads())
+}
+
 impl Scoring {
     pub fn threads(&self) -> Outcome<sapwood::Threads> {
-        let mut params = Params::default();
-        if let Some(count) = self.n_jobs {
-            params.set("n_jobs", &Value::Integer(count)).map_err(sapwood::Error::from)?;
-        }
-        Ok(params.threads())
+        threads(self.n_jobs)
     }
 
     pub fn load(&self) -> Outcome<(Model, Table<'static>)> {

@@ -9,6 +9,7 @@ mod output;
 mod parameters;
 mod predict;
 mod progress;
+mod report;
 mod roles;
 mod summary;
 mod train;
@@ -44,6 +45,8 @@ enum Command {
     Calibrate(evaluate::Calibrate),
     /// Explain a model's predictions on a table
     Explain(explain::Explain),
+    /// Write an HTML page about a model, or its plots as SVG
+    Report(Box<report::Report>),
     /// Print one of a model's trees
     Tree(explain::PrintTree),
     /// Import a model of XGBoost, LightGBM or CatBoost, or export one
@@ -74,6 +77,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Evaluate(evaluate) => evaluate.run(json, &mut output),
         Command::Calibrate(calibrate) => calibrate.run(json, &mut output),
         Command::Explain(explain) => explain.run(json, &mut output),
+        Command::Report(report) => report.run(json, &mut output),
         Command::Tree(tree) => tree.run(json, &mut output),
         Command::Convert(convert) => convert.run(json, &mut output),
         Command::Inspect { model } => inspect(model, json, &mut output),

@@ -28,9 +28,18 @@ pub struct Explainer {
 }
 
 #[derive(FromPyObject)]
-enum Column {
+pub enum Column {
     Name(String),
     Position(usize),
+}
+
+impl From<Column> for ColumnRef {
+    fn from(column: Column) -> Self {
+        match column {
+            Column::Name(name) => Self::Name(name),
+            Column::Position(position) => Self::Position(position),
+        }
+    }
 }
 
 #[pymethods]
@@ -114,10 +123,7 @@ impl Explainer {
             varied.iter().map(|(_, grid)| grid.as_ref().map(|it| borrow(it, &lender)).transpose());
         let grids = grids.collect::<PyResult<Vec<_>>>()?;
         let varied = varied.into_iter().zip(&grids).map(|((column, _), grid)| Varied {
-            column: match column {
-                Column::Name(name) => ColumnRef::Name(name),
-                Column::Position(position) => ColumnRef::Position(position),
-            },
+            column: column.into(),
             grid: grid.iter().flat_map(Table::columns).next().map(|grid| grid.raw().clone()),
         });
         let varied: Vec<_> = varied.collect();

@@ -9,6 +9,7 @@ mod fit;
 mod input;
 mod model;
 mod params;
+mod report;
 mod trainer;
 
 /// Its huge pages make large fits about a tenth faster.
@@ -28,6 +29,7 @@ mod _native {
         fit::{cross_validate, fit},
         model::{PyModel, from_bytes, load},
         params::{check_parameter_name, declarations},
+        report::{PyReport, summary_html},
         trainer::PyTrainer,
     };
 

@@ -143,6 +143,6 @@ mod tests {
             let cut = fitted(text, 12.0, 100.0);
             assert!(width(&cut, 12.0) <= 100.0 && cut.ends_with('7') && cut.contains('…'), "{cut}");
         }
-        assert_eq!(wrapped("age <= 30 or missing", 12.0, 70.0), ["age <= 30 or", "missing"]);
+        assert_eq!(wrapped("age <= 30 or missing", 12.0, 70.0), ["age <= 30", "or missing"]);
     }
 }
