@@ -4,6 +4,7 @@ mod checkpoint;
 mod fit;
 mod losses;
 mod model_file;
+mod mutations;
 mod trainer;
 
 use std::borrow::Cow;
