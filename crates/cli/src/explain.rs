@@ -22,7 +22,8 @@ use crate::roles::Offset;
 #[derive(Args)]
 #[command(
     after_help = "Without a flag that asks for more, writes each row's base value and the Shapley \
-                  value of each column. They add up to the row's raw score."
+                  value of each column. They add up to the row's raw score. Those of an MLP \
+                  member are sampled."
 )]
 pub struct Explain {
     /// Share each score out among the pairs of columns too
@@ -108,6 +109,10 @@ impl Explain {
         let name = |column| model.column_name(column);
         if !self.interactions {
             let explained = model.explain(rows, &options)?;
+            if explained.is_sampled {
+                let note = "note: the Shapley values of the MLP members are sampled, not exact";
+                let _ = writeln!(std::io::stderr(), "{note}");
+            }
             let mut columns = by_output("base", &outputs, explained.base_values.view());
             for (column, values) in explained.values.axis_iter(Axis(1)).enumerate() {
                 columns.extend(by_output(&format!("shap_{}", name(column)), &outputs, values));

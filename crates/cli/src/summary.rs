@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 pub use sapwood::level_to_json as level;
 use sapwood::table::Kind;
-use sapwood::{Ending, FoldScores, HeldOut, Model, Objective, Task, Value};
+use sapwood::{DenseMember, Ending, FoldScores, HeldOut, Model, Objective, Task, Value};
 use serde_json::{Value as Json, json};
 
 /// How many classes, levels or columns an overview names.
@@ -44,7 +44,8 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         ("Groups", groups),
         ("Offset", offset),
         ("Columns", Some(kinds(model))),
-        ("Model", Some(trees)),
+        ("Model", Some(trees).filter(|_| described.trees > 0 || model.dense_members().is_empty())),
+        ("Dense", model.dense_summary()),
         ("Origin", model.imported_from().map(|library| format!("imported from {library}"))),
     ] {
         line.map_or(Ok(()), |line| writeln!(output, "{label:9}{}", printable(&line)))?;
@@ -67,7 +68,8 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
             "#".repeat((40.0 * share).round() as usize),
         ]
     });
-    section("\nShare of the gain", importances, output)
+    let measure = if model.dense_members().is_empty() { "gain" } else { "importance" };
+    section(&format!("\nShare of the {measure}"), importances, output)
 }
 
 /// The loss, unless it is the plain one for numbers or classes.
@@ -119,6 +121,13 @@ pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
     });
     section("\nColumns", columns, output)?;
     section("\nDerived features", model.derived_features().into_iter().map(|it| [it]), output)?;
+    let members = model.dense_members().iter().map(|DenseMember { name, network, weights }| {
+        let weights = Vec::from_iter(weights.iter().map(|&weight| rounded(weight)));
+        let shown = if weights.iter().all(|it| *it == weights[0]) { 1 } else { weights.len() };
+        let size = counted(network.parameters(), "parameter");
+        [name.clone(), network.describe(), size, format!("weight {}", listed(&weights[..shown]))]
+    });
+    section("\nDense members", members, output)?;
     section("\nWarnings", model.warnings().into_iter().map(|it| [it]), output)?;
     let parameters = model.effective_params().values().map(|(name, value)| {
         let source = if model.params().get(name).is_some() { "set" } else { "chosen" };
@@ -142,6 +151,9 @@ pub fn json(model: &Model) -> Json {
         json!({"validation_set": validation_set, "metric": metric, "value": value})
     });
     let parameters = model.effective_params().values().map(|(name, set)| (name, value(&set)));
+    let members = model.dense_members().iter().map(|DenseMember { name, network, weights }| {
+        json!({"name": name, "hidden": network.hidden(), "parameters": network.parameters(), "weights": weights})
+    });
     json!({
         "task": model.task().to_string(),
         "targets": model.targets(),
@@ -160,6 +172,7 @@ pub fn json(model: &Model) -> Json {
         "trees": described.trees,
         "leaves": described.leaves,
         "depth": described.depth,
+        "dense_members": Json::from_iter(members),
         "ending": ending(model.ending()).replace(' ', "_"),
         "held_out": Json::from_iter(held_out),
         "importances": Json::from_iter(described.importances),

@@ -5,9 +5,10 @@ use ndarray::Array2;
 use sapwood_core::simd::level;
 use sapwood_core::{Error, Features, Result, threads};
 
-use crate::input::{Batch, Input, encode};
+use crate::input::{Batch, Coding, Input, encode};
 use crate::matrix::Matrix;
 use crate::product::Product;
+use crate::settings::describe;
 
 /// The rows that are scored at once. Their units stay in L2.
 pub(crate) const BLOCK_ROWS: usize = 96;
@@ -126,6 +127,13 @@ impl Network {
     /// The units of each hidden layer.
     pub fn hidden(&self) -> Vec<usize> {
         self.layers.iter().skip(1).map(Layer::inputs).collect()
+    }
+
+    /// Such as `linear` or `mlp 128x128`.
+    pub fn describe(&self) -> String {
+        let bends =
+            |input: &Input| matches!(&input.coding, Coding::Number(knots) if knots.len() > 2);
+        describe(&self.hidden(), self.inputs.iter().any(bends))
     }
 
     /// The number of weights that are not zero.

@@ -97,12 +97,7 @@ impl Settings {
 
     /// Such as `linear` or `mlp 128x128`.
     pub fn describe(&self) -> String {
-        let units: Vec<String> = self.hidden.iter().map(usize::to_string).collect();
-        match (units.is_empty(), self.bins) {
-            (true, 1) => "linear".into(),
-            (true, _) => "piecewise linear".into(),
-            (false, _) => format!("mlp {}", units.join("x")),
-        }
+        describe(&self.hidden, self.bins > 1)
     }
 
     /// A guess, within a factor of three on one core of a recent processor.
@@ -137,5 +132,13 @@ impl Settings {
             Some((name, _, rule)) => Err(Error::parameter(name, format!("must be {rule}"))),
             None => Ok(()),
         }
+    }
+}
+
+pub(crate) fn describe(hidden: &[usize], is_piecewise: bool) -> String {
+    match hidden {
+        [] if is_piecewise => "piecewise linear".into(),
+        [] => "linear".into(),
+        _ => format!("mlp {}", Vec::from_iter(hidden.iter().map(usize::to_string)).join("x")),
     }
 }

@@ -29,6 +29,9 @@ pub struct Statistics {
 }
 
 impl Statistics {
+    /// The unit of [`Cells::means`].
+    pub const STEP: f32 = STEP;
+
     /// Checks that the parts agree.
     pub fn new(sources: Vec<usize>, cells: Cells) -> Result<Self> {
         let mut lengths = cells.means.iter().map(Vec::len).chain([cells.counts.len()]);

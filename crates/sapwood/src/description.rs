@@ -65,8 +65,11 @@ impl Model {
     /// Each column's share of the gain of all splits; all zero for a model without splits.
     /// Sparse columns come after the fields of the schema. A derived feature counts for its
     /// column, or half for each of a pair.
+    ///
+    /// Dense members take a part of the whole by how much their scores vary, and share it out by
+    /// the size of their Shapley values.
     pub fn feature_importances(&self) -> Vec<f64> {
-        let gains = self.ensemble().gain_by_feature();
+        let gains = self.dense.join_importances(self.ensemble().gain_by_feature());
         let layout = Layout::new(self.schema());
         let gain = |column| gains[layout.features_of(column)].iter().sum();
         let mut shares: Vec<f64> = (0..layout.columns()).map(gain).collect();

@@ -109,7 +109,7 @@ impl Model {
         for column in offsets.iter_mut().filter(|it| !it.iter().all(|it| it.is_finite())) {
             column.to_mut().iter_mut().filter(|it| !it.is_finite()).for_each(|it| *it = 0.0);
         }
-        Ok(self.predictor().predict_offset(&data.features, &offsets, output)?)
+        Ok(self.offset_scores(&data.features, &offsets, output)?)
     }
 }
 

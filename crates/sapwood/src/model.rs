@@ -7,6 +7,7 @@ use sapwood_core::Calibration;
 use sapwood_core::threads::Threads;
 use sapwood_table::{Level, Schema, write_atomically};
 
+use crate::dense::Dense;
 use crate::signature::Signature;
 use crate::{Error, Result, Task, file};
 
@@ -59,13 +60,19 @@ struct Parts {
 pub struct Model {
     parts: Arc<Parts>,
     pub(crate) calibration: Option<Arc<Calibration>>,
+    pub(crate) dense: Arc<Dense>,
     pub(crate) threads: Threads,
 }
 
 impl Model {
     pub(crate) fn new(signature: Signature, ensemble: Ensemble, record: Record) -> Self {
         let parts = Parts { signature, ensemble, record, predictor: OnceLock::new() };
-        Self { parts: Arc::new(parts), calibration: None, threads: Threads::All }
+        Self {
+            parts: Arc::new(parts),
+            calibration: None,
+            dense: Arc::default(),
+            threads: Threads::All,
+        }
     }
 
     pub(crate) fn with_calibration(self, calibration: Option<Calibration>) -> Self {
@@ -153,7 +160,7 @@ impl Model {
         self.record().has_custom_loss
     }
 
-    /// The trees.
+    /// The trees. [`Self::dense_members`] add to their scores.
     pub fn ensemble(&self) -> &Ensemble {
         &self.parts.ensemble
     }

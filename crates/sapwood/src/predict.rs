@@ -1,7 +1,9 @@
 //! Using a model on rows.
 
+use std::borrow::Cow;
+
 use ndarray::{Array2, ArrayView2, Axis};
-use sapwood_boost::{Ensemble, Output, Predictor, Tree};
+use sapwood_boost::{Ensemble, Output, Tree};
 use sapwood_core::metric::likeliest;
 use sapwood_core::{Features, LabelRole, threads};
 use sapwood_table::Table;
@@ -116,26 +118,49 @@ impl Model {
     pub(crate) fn outputs(&self, rows: &Dataset<'_>, output: Output) -> Result<Array2<f64>> {
         self.on_threads(rows.table().rows(), || {
             let features = self.signature().features(rows.table())?;
-            self.with_offsets(self.predictor(), &features, rows, output)
+            self.scores(&features, rows, output)
         })
     }
 
     /// Predicts the encoded `features` of `rows`, with the offsets that those have.
-    pub(crate) fn with_offsets(
+    pub(crate) fn scores(
         &self,
-        predictor: &Predictor,
         features: &Features<'_>,
         rows: &Dataset<'_>,
         output: Output,
     ) -> Result<Array2<f64>> {
+        self.with_offsets(rows, |offsets| self.offset_scores(features, offsets, output))
+    }
+
+    /// The one place where the trees, the offsets and the dense members meet.
+    pub(crate) fn offset_scores(
+        &self,
+        features: &Features<'_>,
+        offsets: &[Cow<'_, [f64]>],
+        output: Output,
+    ) -> sapwood_core::Result<Array2<f64>> {
+        if self.dense_members().is_empty() {
+            return self.predictor().predict_offset(features, offsets, output);
+        }
+        let mut scores = self.predictor().predict_offset(features, offsets, Output::Raw)?;
+        self.dense.add_to(&mut scores, features)?;
+        Ok(if output == Output::Linked { self.linked(scores) } else { scores })
+    }
+
+    /// Gives `predict` the offsets of `rows`, and names their column in an error about one.
+    pub(crate) fn with_offsets(
+        &self,
+        rows: &Dataset<'_>,
+        predict: impl FnOnce(&[Cow<'_, [f64]>]) -> sapwood_core::Result<Array2<f64>>,
+    ) -> Result<Array2<f64>> {
         let offsets = rows.offsets(Some(self.signature()))?;
         let column = |role| if let LabelRole::Offset(at) = role { offsets.get(at) } else { None };
-        let predicted = predictor.predict_offset(features, &numbers(&offsets)?, output);
-        predicted.map_err(|error| locate(error, column))
+        predict(&numbers(&offsets)?).map_err(|error| locate(error, column))
     }
 
     fn on_threads<T: Send>(&self, rows: usize, work: impl FnOnce() -> T + Send) -> T {
-        if self.predictor().wants_threads(rows) { self.threads.install(work) } else { work() }
+        let is_worthwhile = self.predictor().wants_threads(rows) || self.dense.wants_threads(rows);
+        if is_worthwhile { self.threads.install(work) } else { work() }
     }
 }
 

@@ -8,6 +8,11 @@ use crate::{Error, Model, Result, Task};
 
 /// Carries the model's loss and constraints over, and refuses what could only be ignored.
 pub(crate) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool) -> Result<()> {
+    if !earlier.dense_members().is_empty() {
+        let problem = "cannot add trees to a model with linear or MLP members; give its raw \
+                       scores as the `offset` of a new fit instead";
+        return Err(Error::parameter("warm_start", problem));
+    }
     let (rounds, then) = (earlier.ensemble().rounds(), earlier.params());
     if let Some(wanted) = params.n_estimators.filter(|&wanted| (wanted as usize) < rounds) {
         let problem =

@@ -80,7 +80,7 @@ impl Model {
         }
         self.threads.install(|| {
             let features = self.signature().features(table)?;
-            let scores = self.with_offsets(self.predictor(), &features, &rows, Output::Raw)?;
+            let scores = self.scores(&features, &rows, Output::Raw)?;
             self.vary_columns(&features, &scores, columns, varied, options)
         })
     }

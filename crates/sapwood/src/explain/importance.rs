@@ -82,8 +82,7 @@ impl Model {
         }
         let sign = if metric.is_maximised() { -1.0 } else { 1.0 };
         let mut used = vec![false; self.ensemble().features];
-        let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
-        splits.for_each(|split| used[split.feature as usize] = true);
+        self.used_features().for_each(|feature| used[feature] = true);
         for (derivation, made) in self.signature().derived.placed(self.schema().feature_count()) {
             let is_used = used[made].contains(&true);
             derivation.sources().iter().for_each(|&source| used[source] |= is_used);

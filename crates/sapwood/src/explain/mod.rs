@@ -36,7 +36,6 @@ pub(crate) use drawing::Drawing;
 pub use importance::{ImportanceOptions, PermutationImportance};
 use ndarray::Array2;
 use sapwood_table::Level;
-pub(crate) use shapley::share_pairs;
 pub use shapley::{ExplainOptions, Explanation};
 
 use crate::Model;
@@ -55,6 +54,12 @@ impl Model {
             Some(levels) if levels.len() == outputs => levels.iter().map(f64::to_string).collect(),
             _ => (0..outputs).map(|output| output.to_string()).collect(),
         }
+    }
+
+    /// The features that a split or a dense member reads, with repeats.
+    pub(crate) fn used_features(&self) -> impl Iterator<Item = usize> {
+        let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
+        splits.map(|split| split.feature as usize).chain(self.dense.features())
     }
 
     /// Turns raw scores into predictions.

@@ -5,6 +5,7 @@ use sapwood_boost::explain::Shapley;
 use sapwood_boost::{Ensemble, Output, Predictor};
 use sapwood_core::{Cancel, Features};
 
+use crate::dense::Dense;
 use crate::layout::Layout;
 use crate::{Dataset, Model, Result};
 
@@ -22,7 +23,10 @@ pub struct Explanation<D: Dimension = Ix3> {
     /// Rows by columns by outputs; for interactions, rows by columns by columns by outputs.
     pub values: Array<f64, D>,
     /// Rows by outputs: the mean score of the rows that grew the trees, plus the row's offset.
+    /// A dense member adds its score at the means of its inputs.
     pub base_values: Array2<f64>,
+    /// Whether the values hold a perceptron's, which are sampled. They add up all the same.
+    pub is_sampled: bool,
 }
 
 impl Model {
@@ -31,48 +35,58 @@ impl Model {
     ///
     /// `rows` is what [`Self::predict`] takes. Columns are in the order of [`Self::column_name`].
     /// Derived features count as their column, and a pair's value is shared equally.
+    ///
+    /// A linear member's values are exact too, and a perceptron's are sampled.
     pub fn explain<'a>(
         &self,
         rows: impl Into<Dataset<'a>>,
         options: &ExplainOptions,
     ) -> Result<Explanation> {
-        self.share_out(&rows.into(), |shapley, rows| shapley.values(rows, &options.cancel))
+        self.share_out(&rows.into(), |players, rows| players.values(rows, &options.cancel))
     }
 
     /// Shapley interaction values. Each pair's is split evenly between its two cells, and a sum
-    /// over either axis of columns gives [`Self::explain`].
+    /// over either axis of columns gives [`Self::explain`]. An error for a model with a perceptron.
     pub fn explain_interactions<'a>(
         &self,
         rows: impl Into<Dataset<'a>>,
         options: &ExplainOptions,
     ) -> Result<Explanation<Ix4>> {
-        self.share_out(&rows.into(), |shapley, rows| shapley.interactions(rows, &options.cancel))
+        self.dense.check_interactions()?;
+        self.share_out(&rows.into(), |players, rows| {
+            players.complete(
+                players.trees.interactions(rows, &options.cancel)?,
+                rows,
+                &options.cancel,
+            )
+        })
     }
 
     fn share_out<D: RemoveAxis>(
         &self,
         rows: &Dataset<'_>,
-        values: impl FnOnce(&Shapley<'_>, &Features<'_>) -> sapwood_core::Result<Array<f64, D>> + Send,
+        values: impl FnOnce(&Players<'_>, &Features<'_>) -> Result<Array<f64, D>> + Send,
     ) -> Result<Explanation<D>> {
         self.threads.install(|| {
             let features = self.signature().features(rows.table())?;
-            let columns = self.column_count();
-            let (shapley, pairs) = self.players(columns, |column| column);
-            let bias = shapley.base_values();
+            let players = self.players(self.column_count(), |column| column);
+            let mut bias = players.trees.base_values();
+            self.dense.add_base_values(&mut bias);
             let base = Predictor::new(&Ensemble { bias, trees: Vec::new(), ..*self.ensemble() });
-            let base_values = self.with_offsets(&base, &features, rows, Output::Raw)?;
-            let values = share_pairs(values(&shapley, &features)?, columns, &pairs);
-            Ok(Explanation { values, base_values })
+            let base_values =
+                self.with_offsets(rows, |it| base.predict_offset(&features, it, Output::Raw))?;
+            let (values, is_sampled) =
+                (values(&players, &features)?, self.has_sampled_explanations());
+            Ok(Explanation { values, base_values, is_sampled })
         })
     }
 
-    /// Gives each column the `place` among `columns`. Each pair of columns with derived features
-    /// plays as one more column; their places are the second result.
-    pub(crate) fn players(
-        &self,
+    /// Gives each column the `place` among `columns`.
+    pub(crate) fn players<'a>(
+        &'a self,
         columns: usize,
-        place: impl Fn(usize) -> usize,
-    ) -> (Shapley<'_>, Vec<Vec<usize>>) {
+        place: impl Fn(usize) -> usize + Sync + 'a,
+    ) -> Players<'a> {
         let (mut derived, mut pairs) = (Vec::new(), Vec::new());
         for (sources, made) in self.derived_columns() {
             let sources: Vec<usize> = sources.into_iter().map(&place).collect();
@@ -81,16 +95,49 @@ impl Model {
             pairs.extend((sources.len() > 1).then_some(sources));
         }
         let (layout, own) = (Layout::new(self.schema()), self.schema().feature_count());
-        let player = |feature: usize| match feature.checked_sub(own) {
+        let player = Box::new(move |feature: usize| match feature.checked_sub(own) {
             Some(feature) => derived[feature],
             None => place(layout.column_of(feature)),
-        };
-        (Shapley::new(self.ensemble(), self.predictor(), columns + pairs.len(), player), pairs)
+        });
+        let trees = Shapley::new(self.ensemble(), self.predictor(), columns + pairs.len(), &player);
+        Players { trees, dense: &self.dense, player, columns, pairs }
+    }
+}
+
+/// Those among whom scores are shared out: some columns, then each pair with derived features.
+pub(crate) struct Players<'a> {
+    trees: Shapley<'a>,
+    dense: &'a Dense,
+    /// The player of each feature.
+    player: Box<dyn Fn(usize) -> usize + Sync + 'a>,
+    columns: usize,
+    pairs: Vec<Vec<usize>>,
+}
+
+impl Players<'_> {
+    /// Rows by columns by outputs.
+    pub(crate) fn values(
+        &self,
+        features: &Features<'_>,
+        cancel: &Cancel,
+    ) -> Result<Array<f64, Ix3>> {
+        self.complete(self.trees.values(features, cancel)?, features, cancel)
+    }
+
+    /// From the trees' values by player to the model's by column.
+    fn complete<D: RemoveAxis>(
+        &self,
+        mut values: Array<f64, D>,
+        features: &Features<'_>,
+        cancel: &Cancel,
+    ) -> Result<Array<f64, D>> {
+        self.dense.add_shapley_values(&mut values, features, &self.player, cancel)?;
+        Ok(share_pairs(values, self.columns, &self.pairs))
     }
 }
 
 /// Moves half of each pair's values to either of its columns, along every axis of players.
-pub(crate) fn share_pairs<D: RemoveAxis>(
+fn share_pairs<D: RemoveAxis>(
     mut values: Array<f64, D>,
     columns: usize,
     pairs: &[Vec<usize>],

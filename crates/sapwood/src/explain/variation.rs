@@ -5,6 +5,7 @@ use sapwood_boost::explain::Substitution;
 use sapwood_core::{Column, Features};
 use sapwood_encode::Derivation;
 
+use crate::dense::{Dense, substituted};
 use crate::{Model, Result};
 
 pub(super) struct Variation<'a> {
@@ -12,7 +13,11 @@ pub(super) struct Variation<'a> {
     /// The schema's features that vary.
     own: &'a [usize],
     derivations: Vec<&'a Derivation>,
+    /// Those of `own`, then what the derivations make.
+    chosen: Vec<usize>,
+    /// It gives all but the dense members' part of the scores.
     substitution: Substitution<'a>,
+    dense: &'a Dense,
 }
 
 impl<'a> Variation<'a> {
@@ -30,8 +35,11 @@ impl<'a> Variation<'a> {
                 chosen.extend(made);
             }
         }
-        let substitution = Substitution::new(model.ensemble(), features, scores, &chosen)?;
-        Ok(Self { features, own, derivations, substitution })
+        let (dense, mut members) = (&*model.dense, Array2::zeros(scores.dim()));
+        dense.add_to(&mut members, features)?;
+        let others = scores - members;
+        let substitution = Substitution::new(model.ensemble(), features, &others, &chosen)?;
+        Ok(Self { features, own, derivations, chosen, substitution, dense })
     }
 
     /// The raw scores with these columns in place of the features that vary.
@@ -42,6 +50,10 @@ impl<'a> Variation<'a> {
         };
         let mut all = columns.iter().map(Column::view).collect();
         self.derivations.iter().for_each(|derivation| derivation.apply(source, &mut all));
-        Ok(self.substitution.scores(all)?)
+        let mut scores = self.substitution.scores(all.iter().map(Column::view).collect())?;
+        if !self.dense.members.is_empty() {
+            self.dense.add_to(&mut scores, &substituted(self.features, &self.chosen, &all)?)?;
+        }
+        Ok(scores)
     }
 }

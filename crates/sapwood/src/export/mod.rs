@@ -17,6 +17,8 @@ use crate::{Error, Model, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ExportFormat {
+    /// An ONNX graph that reads the model's own columns.
+    Onnx,
     /// XGBoost's JSON.
     XgBoost,
     /// Sapwood's documented dump of all that a prediction depends on.
@@ -25,11 +27,12 @@ pub enum ExportFormat {
 
 impl ExportFormat {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::XgBoost, Self::Json];
+    pub const ALL: &[Self] = &[Self::Onnx, Self::XgBoost, Self::Json];
 
     /// What Python and the command line call it.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Onnx => "onnx",
             Self::XgBoost => "xgboost",
             Self::Json => "json",
         }
@@ -69,6 +72,7 @@ impl FromStr for ExportFormat {
 impl fmt::Display for ExportFormat {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
+            Self::Onnx => "ONNX",
             Self::XgBoost => "XGBoost's format",
             Self::Json => "the format of the JSON dump",
         })
@@ -88,13 +92,18 @@ impl Model {
     /// What [`Self::export`] would write and return.
     pub fn export_bytes(&self, format: ExportFormat) -> Result<Exported> {
         match (format, self.beyond_trees()) {
-            (ExportFormat::XgBoost | ExportFormat::Json, Some(what)) => Err(format.refuse(what)),
+            (_, Some(what)) => Err(format.refuse(what)),
+            (ExportFormat::Onnx, None) => crate::onnx::export(self),
+            (_, None) if !self.dense_members().is_empty() => {
+                Err(format.refuse("linear or MLP members"))
+            }
             (ExportFormat::XgBoost, None) => xgboost::export(self),
             (ExportFormat::Json, None) => Ok(dump::export(self)),
         }
     }
 
-    /// Names a part of the model, other than trees and derived features, that changes predictions.
+    /// Names a part of the model, other than trees, dense members and derived features, that
+    /// changes predictions.
     fn beyond_trees(&self) -> Option<String> {
         None
     }

@@ -3,6 +3,7 @@
 //! Tags and codes in these modules are permanent. A field that readers may pass over can be added
 //! freely; a new kind of anything gets a new code, which older readers refuse.
 
+mod dense;
 mod derived;
 mod frame;
 mod signature;
@@ -14,6 +15,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use dense::{MixtureMessage, NetworkMessage};
 pub use frame::FORMAT_VERSION;
 use prost::Message;
 use sapwood_boost::{Ending, Ensemble, Snapshot};
@@ -25,8 +27,9 @@ use training::{
 };
 use trees::EnsembleMessage;
 
-use crate::Model;
+use crate::dense::Dense;
 use crate::model::Record;
+use crate::{Model, Network};
 
 /// Why bytes are not a usable model. Each message follows the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -126,15 +129,17 @@ struct ModelMessage {
     has_custom_loss: bool,
     #[prost(bool, tag = "8")]
     is_maximised: bool,
-    #[prost(oneof = "Learner", tags = "16")]
+    #[prost(oneof = "Learner", tags = "16, 20")]
     learner: Option<Learner>,
 }
 
-/// Other ways to score a table's rows, such as a searched ensemble, take further tags.
+/// Other ways to score a table's rows take further tags.
 #[derive(Clone, PartialEq, prost::Oneof)]
 enum Learner {
     #[prost(message, tag = "16")]
     Trees(EnsembleMessage),
+    #[prost(message, tag = "20")]
+    Mixture(MixtureMessage),
 }
 
 /// Reads as much of a file as its header asks for, so that a large foreign one is refused at once.
@@ -165,15 +170,20 @@ pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
         margins: encode_calibration(model.calibration.as_deref()),
         has_custom_loss: model.has_custom_loss(),
         is_maximised: model.record().is_maximised,
-        learner: Some(Learner::Trees(EnsembleMessage::new(model.ensemble()))),
+        learner: Some(match (EnsembleMessage::new(model.ensemble()), model.dense_members()) {
+            (trees, []) => Learner::Trees(trees),
+            (trees, _) => Learner::Mixture(MixtureMessage::new(trees, &model.dense)),
+        }),
     })))
 }
 
 pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
     let Content::Model(message) = open(bytes)? else { return Err(Fault::Checkpoint) };
     let signature = required(message.signature, "schema")?.decode()?;
-    let Learner::Trees(trees) = message.learner.ok_or_else(|| Fault::unknown("kind of model"))?;
-    let ensemble = trees.decode()?;
+    let (ensemble, dense) = match message.learner.ok_or_else(|| Fault::unknown("kind of model"))? {
+        Learner::Trees(trees) => (trees.decode()?, Dense::default()),
+        Learner::Mixture(mixture) => mixture.decode()?,
+    };
     let record = Record {
         history: message.history.into_iter().map(CurveMessage::decode).collect(),
         ending: ENDINGS.value(message.ending, "kind of ending")?,
@@ -184,7 +194,18 @@ pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
     };
     signature.check(&ensemble, &record.effective).map_err(Fault::damaged)?;
     let calibration = decode_calibration(message.margins)?;
-    Ok(Model::new(signature, ensemble, record).with_calibration(calibration))
+    let model = Model::new(signature, ensemble, record).with_calibration(calibration);
+    model.with_checked_dense(dense).map_err(Fault::damaged)
+}
+
+#[allow(dead_code)]
+pub(crate) fn encode_network(network: &Network) -> Vec<u8> {
+    NetworkMessage::new(network).encode_to_vec()
+}
+
+#[allow(dead_code)]
+pub(crate) fn decode_network(bytes: &[u8]) -> Decoded<Network> {
+    NetworkMessage::decode(Message::decode(bytes).map_err(Fault::damaged)?)
 }
 
 pub(crate) fn encode_ensemble(ensemble: &Ensemble) -> Vec<u8> {

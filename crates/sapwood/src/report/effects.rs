@@ -12,7 +12,7 @@ use super::regression::for_output;
 use super::rows::{Rows, take};
 use super::statistics::{Distribution, descending, numbers};
 use super::{ReportOptions, metrics};
-use crate::explain::{ImportanceOptions, share_pairs};
+use crate::explain::ImportanceOptions;
 use crate::layout::Layout;
 use crate::{Error, Model, Result, Task};
 
@@ -52,12 +52,10 @@ impl Choices {
 }
 
 impl Model {
-    /// The columns that some split asks about, by itself or through a derived feature, ascending.
+    /// The columns that the model reads, by themselves or through a derived feature, ascending.
     pub(super) fn used_columns(&self) -> Vec<usize> {
         let (layout, own) = (Layout::new(self.schema()), self.schema().feature_count());
-        let splits = self.ensemble().trees.iter().flat_map(|tree| tree.splits());
-        let features: std::collections::BTreeSet<_> =
-            splits.map(|it| it.feature as usize).collect();
+        let features = std::collections::BTreeSet::from_iter(self.used_features());
         let mut columns: Vec<_> = features.range(..own).map(|&it| layout.column_of(it)).collect();
         for (sources, made) in self.derived_columns() {
             columns.extend(features.range(made).next().map_or(Vec::new(), |_| sources));
@@ -86,7 +84,12 @@ pub(super) fn gain(model: &Model) -> Option<Figure> {
             format!(" The other {} have {}.", count(rest), percent(1.0 - shown))
         }
     };
-    let caption = format!("How much each column's splits lowered the loss in training.{rest}");
+    let members = match model.dense_members() {
+        [] => "",
+        _ => ", and how much it moves the scores of the linear and MLP members",
+    };
+    let caption =
+        format!("How much each column's splits lowered the loss in training{members}.{rest}");
     (!shares.is_empty()).then(|| Figure::new("importance", "Gain", bars).captioned(caption))
 }
 
@@ -116,13 +119,13 @@ impl<'a> Effects<'a> {
 
         let trees = model.ensemble().trees.iter();
         let leaves: usize = trees.map(|tree| tree.leaves() * tree.outputs.len()).sum();
+        let visits = leaves + model.dense.explaining_cost();
         let width = columns.len() * rows.scores.ncols();
-        let size = (MOST_LEAF_VISITS / leaves.max(1)).min(MOST_VALUES / width.max(1));
+        let size = (MOST_LEAF_VISITS / visits.max(1)).min(MOST_VALUES / width.max(1));
         let chosen = rows.sample(size.clamp(*EXPLAINED_ROWS.start(), *EXPLAINED_ROWS.end()));
         let sample = take(&rows.data, &chosen)?;
         let place = |column| columns.partition_point(|&other| other < column);
-        let (shapley, pairs) = model.players(columns.len(), place);
-        let values = share_pairs(shapley.values(&sample.features, cancel)?, columns.len(), &pairs);
+        let values = model.players(columns.len(), place).values(&sample.features, cancel)?;
 
         let sizes = values.abs().sum_axis(Along(0));
         let shares = &sizes / &sizes.sum_axis(Along(0)).mapv(|total| total.max(f64::MIN_POSITIVE));
@@ -189,8 +192,13 @@ impl<'a> Effects<'a> {
         let swarm = Swarm { axis: Axis::new("SHAP value"), rows, has_key: true };
         let score = score_name(model, &output_labels(model)[output]);
         let sampled = count(self.scores.nrows());
-        let figure = Figure::new("shap_summary", "SHAP values", swarm)
-            .captioned(format!("What each column adds to {score}, for each of {sampled} rows."));
+        let estimated = match model.has_sampled_explanations() {
+            true => " The values of the MLP members are sampled.",
+            false => "",
+        };
+        let figure = Figure::new("shap_summary", "SHAP values", swarm).captioned(format!(
+            "What each column adds to {score}, for each of {sampled} rows.{estimated}"
+        ));
         for_output(figure, self.rows, output)
     }
 

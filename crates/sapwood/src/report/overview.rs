@@ -86,6 +86,7 @@ pub(super) fn facts(model: &Model) -> Block {
         ("Classes", some(&classes)),
         ("Loss", Some(loss(model).into())),
         ("Trees", Some(size)),
+        ("Other members", model.dense_summary()),
         ("Rounds", Some(count(described.rounds) + ending)),
         ("Weights", model.weight().map(String::from)),
         ("Groups", model.group().map(String::from)),
