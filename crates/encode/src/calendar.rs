@@ -1,6 +1,6 @@
 //! The parts of a date that recur.
 
-use chrono::{Datelike, NaiveDate, TimeDelta};
+use chrono::{Datelike, NaiveDate};
 use sapwood_core::{Column, Labels, MISSING_INTEGER};
 
 /// A place in a cycle, in UTC.
@@ -16,6 +16,8 @@ pub enum Part {
     Month,
     /// From 1 to 366.
     DayOfYear,
+    /// The year, which never recurs.
+    Year,
 }
 
 impl Part {
@@ -30,7 +32,29 @@ impl Part {
             Self::DayOfMonth => "day of month",
             Self::Month => "month",
             Self::DayOfYear => "day of year",
+            Self::Year => "year",
         }
+    }
+
+    /// Its value at a time, unless that is missing or beyond the calendar.
+    #[inline(always)]
+    pub fn of(self, ticks: i64, ticks_per_day: i64) -> Option<f64> {
+        /// 1 January 1970, counted from 1 January of the year 1.
+        const EPOCH_DAY: i64 = 719_163;
+        if ticks == MISSING_INTEGER {
+            return None;
+        }
+        let (days, rest) = (ticks.div_euclid(ticks_per_day), ticks.rem_euclid(ticks_per_day));
+        let date =
+            || NaiveDate::from_num_days_from_ce_opt(days.checked_add(EPOCH_DAY)?.try_into().ok()?);
+        Some(match self {
+            Self::Hour => 24.0 * rest as f64 / ticks_per_day as f64,
+            Self::DayOfWeek => date()?.weekday().number_from_monday().into(),
+            Self::DayOfMonth => date()?.day().into(),
+            Self::Month => date()?.month().into(),
+            Self::DayOfYear => date()?.ordinal().into(),
+            Self::Year => date()?.year().into(),
+        })
     }
 
     /// Over fewer days than these it does not recur, and says no more than the date does.
@@ -40,6 +64,7 @@ impl Part {
             Self::DayOfWeek => 7,
             Self::DayOfMonth => 31,
             Self::Month | Self::DayOfYear => 365,
+            Self::Year => i64::MAX,
         }
     }
 }
@@ -87,20 +112,7 @@ impl Calendar {
     }
 
     fn value(&self, ticks: i64) -> Option<f32> {
-        if ticks == MISSING_INTEGER {
-            return None;
-        }
-        let (days, rest) =
-            (ticks.div_euclid(self.ticks_per_day), ticks.rem_euclid(self.ticks_per_day));
-        let epoch = NaiveDate::from_yo_opt(1970, 1)?;
-        let date = || epoch.checked_add_signed(TimeDelta::try_days(days)?);
-        Some(match self.part {
-            Part::Hour => (24.0 * rest as f64 / self.ticks_per_day as f64) as f32,
-            Part::DayOfWeek => date()?.weekday().number_from_monday() as f32,
-            Part::DayOfMonth => date()?.day() as f32,
-            Part::Month => date()?.month() as f32,
-            Part::DayOfYear => date()?.ordinal() as f32,
-        })
+        self.part.of(ticks, self.ticks_per_day).map(|value| value as f32)
     }
 }
 

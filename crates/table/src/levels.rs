@@ -107,7 +107,7 @@ impl<'a> Key<'a> {
     }
 
     /// The key of what another reader might have made of the same text.
-    fn loose(value: Value<'a>) -> Option<Self> {
+    pub fn loose(value: Value<'a>) -> Option<Self> {
         let Some(text) = value.text() else { return Self::exact(value) };
         let reading = text::plain_number(text)
             .filter(|&number| number != Value::Missing)

@@ -17,6 +17,7 @@
 //! ```
 
 mod error;
+mod fingerprint;
 mod groups;
 mod levels;
 mod lookup;
@@ -24,6 +25,7 @@ mod origin;
 mod portable;
 mod raw;
 mod read;
+mod reshape;
 mod schema;
 mod small_classes;
 mod sparse;
@@ -42,6 +44,7 @@ pub use lookup::Lookup;
 pub use portable::Portable;
 pub use raw::{Cells, RawColumn, Scalar, TimeUnit};
 pub use read::{Blocks, Format, ReadOptions, Source};
+pub use reshape::{copy_rows, kept_rows};
 pub use schema::{Field, Finished, Fitted, Kind, Roles, Schema, Survey, SurveyPlan};
 pub use sparse::SparseIndex;
 pub use table::{Table, TableColumn};

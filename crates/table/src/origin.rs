@@ -19,6 +19,10 @@ pub(crate) struct Origin {
     pub empty_rows: usize,
     /// Whether a query file gave the column `qid`.
     pub has_query_file: bool,
+    /// The rows of the files that each filter in turn has kept.
+    pub filters: Vec<arrow_buffer::BooleanBuffer>,
+    /// Whether a model's ops made the table.
+    pub is_shaped: bool,
 }
 
 #[derive(Clone, Debug)]

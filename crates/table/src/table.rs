@@ -229,6 +229,7 @@ impl<'t> TableColumn<'t> {
     /// An error such as "a.csv, line 7: column `y` {problem}".
     pub fn error(&self, row: Option<usize>, problem: impl Display) -> Error {
         let column = self.name.map_or_else(|| self.index.to_string(), |name| format!("`{name}`"));
+        let row = row.map(|row| self.origin.unfiltered(row));
         let place = row.filter(|_| self.origin.files.is_empty());
         let place = place.map(|row| format!(" at row index {}", self.origin.first_row + row));
         let place = place.unwrap_or_default();

@@ -1,0 +1,79 @@
+//! One type as another.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::DataType;
+use sapwood_core::MISSING_INTEGER;
+use sapwood_table::RawColumn;
+
+use crate::input::{Input, floats, integers};
+use crate::tensor::try_by_rows;
+use crate::{CastType, Result};
+
+pub(super) fn cast(input: &Input<'_>, to: CastType) -> Result<ArrayRef> {
+    if to != CastType::Float
+        && let Some(lists) = input.lists()?
+    {
+        let items = cast(&input.holding(&RawColumn::Arrow(vec![lists.items.clone()])), to);
+        let problem = "has a list with an item that cannot be cast to that type";
+        return Ok(lists.holding(items.map_err(|_| input.error(None, problem))?));
+    }
+    Ok(match to {
+        CastType::Float => input.tensor()?.into_array(),
+        CastType::Integer => whole(input)?,
+        CastType::Boolean => {
+            let values = input.floats()?;
+            let test = |holds: fn(f64) -> bool| {
+                BooleanBuffer::collect_bool(values.len(), |row| holds(values[row]))
+            };
+            Arc::new(BooleanArray::new(test(|it| it != 0.0), Some(test(|it| !it.is_nan()).into())))
+        }
+        CastType::Text => input.texts()?,
+        CastType::Category if input.is_categorical() => input.array()?,
+        // Cells stay as they are spelt, so that a code such as 007 keeps its zeros in any block.
+        CastType::Category if matches!(input.raw, RawColumn::Cells(_)) => {
+            category(&input.texts()?)?
+        }
+        CastType::Category => category(&input.array()?)?,
+        CastType::Time => Arc::new(input.times()?.reinterpret_cast::<TimestampMicrosecondType>()),
+    })
+}
+
+/// Values as a dictionary, which a model reads as categories.
+pub(super) fn category(values: &ArrayRef) -> Result<ArrayRef> {
+    let values = match values.data_type() {
+        DataType::Boolean | DataType::Null => &arrow_cast::cast(values, &DataType::Int8)?,
+        _ => values,
+    };
+    let kind =
+        if values.data_type().is_string() { &DataType::LargeUtf8 } else { values.data_type() };
+    Ok(arrow_cast::cast(
+        values,
+        &DataType::Dictionary(DataType::Int32.into(), kind.clone().into()),
+    )?)
+}
+
+fn whole(input: &Input<'_>) -> Result<ArrayRef> {
+    let numbers = input.numbers()?;
+    if numbers.as_primitive_opt::<arrow_array::types::Int64Type>().is_some() {
+        return Ok(numbers);
+    }
+    let values = floats(&numbers)?;
+    let is_too_large = |value: &f64| value.abs() >= -(i64::MIN as f64);
+    let cut = try_by_rows(values.len(), 1, |range, cut: &mut [i64]| {
+        let (first, values) = (range.start, &values[range]);
+        if let Some(at) = values.iter().position(is_too_large) {
+            let problem = format!("is {}, which no 64-bit integer holds", values[at]);
+            return Err(input.error(Some(first + at), problem));
+        }
+        for (whole, &value) in cut.iter_mut().zip(values) {
+            *whole = if value.is_nan() { MISSING_INTEGER } else { value as i64 };
+        }
+        Ok(())
+    })?;
+    Ok(Arc::new(integers(cut)))
+}

@@ -1,0 +1,181 @@
+//! Arrays with a trailing shape, which Arrow holds as lists of lists.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, FixedSizeListArray, Float64Array, LargeListArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_schema::{DataType, Field, FieldRef};
+use sapwood_core::threads;
+
+/// The values that a thread works on at a time. With their results they stay in L2.
+pub(crate) const CHUNK: usize = 1 << 14;
+
+fn item_field(items: &ArrayRef) -> FieldRef {
+    Field::new_list_field(items.data_type().clone(), true).into()
+}
+
+/// Flat values as `rows` rows of this shape, which they must fill.
+pub fn nested(flat: ArrayRef, rows: usize, shape: &[usize]) -> ArrayRef {
+    with_nulls(flat, rows, shape, None)
+}
+
+pub(crate) fn with_nulls(
+    flat: ArrayRef,
+    rows: usize,
+    shape: &[usize],
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    let Some((&width, rest)) = shape.split_first() else { return flat };
+    let items = nested(flat, rows * width, rest);
+    let lists = FixedSizeListArray::try_new_with_length(
+        item_field(&items),
+        width as i32,
+        items,
+        nulls,
+        rows,
+    );
+    Arc::new(lists.expect("the values fill the shape"))
+}
+
+/// The flat values and the trailing shape of lists of fixed sizes, as far in as none is missing.
+pub fn unnested(array: &ArrayRef) -> (ArrayRef, Vec<usize>) {
+    let (mut flat, mut shape) = (array.clone(), Vec::new());
+    while let Some(lists) = flat.as_fixed_size_list_opt().filter(|it| it.null_count() == 0) {
+        shape.push(lists.value_length() as usize);
+        flat = lists.values().clone();
+    }
+    (flat, shape)
+}
+
+pub(crate) fn ragged(
+    items: ArrayRef,
+    ends: OffsetBuffer<i64>,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    Arc::new(LargeListArray::new(item_field(&items), ends, items, nulls))
+}
+
+/// An array of any kind of list.
+pub(crate) struct Lists {
+    pub items: ArrayRef,
+    pub nulls: Option<NullBuffer>,
+    pub bounds: Bounds,
+    pub rows: usize,
+}
+
+pub(crate) enum Bounds {
+    Every(usize),
+    At(OffsetBuffer<i64>),
+}
+
+impl Lists {
+    pub fn of(array: &ArrayRef) -> Option<Self> {
+        let (items, bounds) = match *array.data_type() {
+            DataType::FixedSizeList(_, width) => {
+                (array.as_fixed_size_list().values(), Bounds::Every(width as usize))
+            }
+            DataType::LargeList(_) => {
+                let lists = array.as_list::<i64>();
+                (lists.values(), Bounds::At(lists.offsets().clone()))
+            }
+            DataType::List(_) => {
+                let lists = array.as_list::<i32>();
+                let wide = lists.offsets().iter().map(|&bound| i64::from(bound));
+                (lists.values(), Bounds::At(OffsetBuffer::new(wide.collect())))
+            }
+            _ => return None,
+        };
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+        Some(Self { items: items.clone(), nulls, bounds, rows: array.len() })
+    }
+
+    /// A row's items, unless its list is missing.
+    #[inline]
+    pub fn range(&self, row: usize) -> Option<Range<usize>> {
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| match &self.bounds {
+            Bounds::Every(width) => row * width..(row + 1) * width,
+            Bounds::At(bounds) => bounds[row] as usize..bounds[row + 1] as usize,
+        })
+    }
+
+    /// The same lists of other items. They are lists of varying length, as tags are.
+    pub fn holding(self, items: ArrayRef) -> ArrayRef {
+        let bounds = match self.bounds {
+            Bounds::Every(width) => OffsetBuffer::from_repeated_length(width, self.rows),
+            Bounds::At(bounds) => bounds,
+        };
+        ragged(items, bounds, self.nulls)
+    }
+}
+
+/// Floats, row after row; NaN is missing.
+#[derive(Clone)]
+pub(crate) struct Tensor {
+    pub values: ScalarBuffer<f64>,
+    pub rows: usize,
+    pub shape: Vec<usize>,
+    /// The rows whose whole list is missing. If all are, the shape is not known, and holds a 0.
+    pub nulls: Option<NullBuffer>,
+}
+
+impl Tensor {
+    pub fn new(values: Vec<f64>, rows: usize, shape: &[usize]) -> Self {
+        Self { values: values.into(), rows, shape: shape.into(), nulls: None }
+    }
+
+    /// The values of one row.
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Other values for the same rows and shape.
+    pub fn holding(self, values: impl Into<ScalarBuffer<f64>>) -> Self {
+        Self { values: values.into(), ..self }
+    }
+
+    /// A cheap function of each value. Memory bounds it, so threads would not help.
+    #[inline]
+    pub fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        let values: Vec<_> = self.values.iter().map(|&value| function(value)).collect();
+        self.holding(values)
+    }
+
+    pub fn into_array(self) -> ArrayRef {
+        let flat = Arc::new(Float64Array::new(self.values, None));
+        with_nulls(flat, self.rows, &self.shape, self.nulls)
+    }
+}
+
+/// `size` results for each of `rows` rows, which `fill` writes for a range of rows at a time, on
+/// all threads.
+pub(crate) fn by_rows<T: Clone + Default + Send>(
+    rows: usize,
+    size: usize,
+    fill: impl Fn(Range<usize>, &mut [T]) + Sync,
+) -> Vec<T> {
+    let filled = try_by_rows(rows, size, |range, results| {
+        fill(range, results);
+        Ok::<(), std::convert::Infallible>(())
+    });
+    filled.unwrap_or_else(|never| match never {})
+}
+
+/// [`by_rows`], or the error of the earliest range that has one.
+pub(crate) fn try_by_rows<T: Clone + Default + Send, E: Send>(
+    rows: usize,
+    size: usize,
+    fill: impl Fn(Range<usize>, &mut [T]) -> Result<(), E> + Sync,
+) -> Result<Vec<T>, E> {
+    let mut results = vec![T::default(); rows * size];
+    if size > 0 {
+        let step = CHUNK.div_ceil(size);
+        let chunks = (0..).step_by(step).zip(results.chunks_mut(step * size));
+        let outcomes = threads::map_if(rows > step, chunks, |(first, chunk)| {
+            fill(first..first + chunk.len() / size, chunk)
+        });
+        outcomes.into_iter().collect::<Result<(), E>>()?;
+    }
+    Ok(results)
+}
