@@ -15,6 +15,7 @@ from ._errors import (
     ParameterError,
     SapwoodError,
     StaleStampError,
+    WorkerLostError,
 )
 from ._estimators import Classifier, Ranker, Regressor, import_model, load
 from ._explain import Explanation, PartialDependence, PermutationImportance
@@ -50,6 +51,7 @@ __all__ = [
     "Stats",
     "Step",
     "Trainer",
+    "WorkerLostError",
     "import_model",
     "load",
 ]

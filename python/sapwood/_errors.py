@@ -45,6 +45,10 @@ class NotCalibratedError(SapwoodError, ValueError):
     """Intervals were asked of a model that was never measured on unseen rows."""
 
 
+class WorkerLostError(SapwoodError, ConnectionError):
+    """A fit on a cluster lost its workers more often than it starts again."""
+
+
 class LeakWarning(UserWarning):
     """A column gives the target away, so the model may be useless on new rows."""
 

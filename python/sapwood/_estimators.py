@@ -51,14 +51,23 @@ class Estimator(Parameters, Reporting):
         `group`, or a list of them. Each is measured after every round, and the last drives early
         stopping. Each of `callbacks` then gets a `Progress`, and can return True to end the fit.
         """
+        settings, earlier = self._fit_arguments(callbacks)
+        training = self._training_set(X, y, sample_weight, offset, group, time)
+        validation = [_input.labelled(**each) for each in validation_sets(eval_set)]
+        return self._adopt_fitted(_native.fit(settings, [training, *validation], earlier), y)
+
+    def _fit_arguments(
+        self, callbacks: Callback | Sequence[Callback] | None = None
+    ) -> tuple[_custom.Settings, _native.Model | None]:
+        """The settings of a fit, and the model that it goes on from."""
         if not isinstance(self.warm_start, bool | np.bool_):
             raise ParameterError(f"parameter `warm_start` must be a bool, not {self.warm_start!r}")
-        training = self._training_set(X, y, sample_weight, offset, group, time)
         earlier = vars(self).get("_model") if self.warm_start else None
-        settings = _custom.settings(self._estimator_type, self._native_params(), callbacks)
-        model = _native.fit(settings, [training, *_validation_sets(eval_set)], earlier)
+        return _custom.settings(self._estimator_type, self._native_params(), callbacks), earlier
+
+    def _adopt_fitted(self, model: _native.Model, y: Any) -> Self:
         for message in model.warnings:
-            warnings.warn(message, LeakWarning, stacklevel=2)
+            warnings.warn(message, LeakWarning, stacklevel=3)
         return self._adopt(model, y)
 
     def cross_validate(
@@ -232,7 +241,8 @@ def _hooks() -> Any:
     return _sklearn
 
 
-def _validation_sets(eval_set: Any) -> list[_input.Labelled]:
+def validation_sets(eval_set: Any) -> list[dict[str, Any]]:
+    """Each set as the keywords of `_input.labelled`."""
     if eval_set is None:
         return []
     several = isinstance(eval_set, list) or (
@@ -247,11 +257,11 @@ def _is_keyed_set(parts: Any) -> bool:
     return isinstance(parts, Mapping) and "X" in parts and parts.keys() <= keys
 
 
-def _validation_set(parts: Any) -> _input.Labelled:
+def _validation_set(parts: Any) -> dict[str, Any]:
     if _is_keyed_set(parts):
-        return _input.labelled(**parts)
+        return dict(parts)
     if isinstance(parts, tuple | list) and len(parts) in (2, 3):
-        return _input.labelled(*parts)
+        return dict(zip(("X", "y", "sample_weight"), parts, strict=False))
     raise DataError(
         "eval_set must be (X, y), (X, y, sample_weight), a dict with those keys and `offset` or "
         "`group`, or a list of those"

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sapwood::table::Source;
 use sapwood::{Dataset, Table};
 
 use crate::failure::Outcome;
@@ -46,6 +47,10 @@ pub struct Groups {
 impl Groups {
     pub fn add_queries(&self, table: Table<'static>) -> Outcome<Table<'static>> {
         Ok(self.query_file.iter().try_fold(table, Table::with_query_file)?)
+    }
+
+    pub fn add_queries_to(&self, source: Source) -> Outcome<Source> {
+        Ok(self.query_file.iter().try_fold(source, Source::with_query_file)?)
     }
 
     pub fn name<'a>(&self, data: Dataset<'a>) -> Dataset<'a> {

@@ -8,7 +8,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
-use sapwood::{Cancel, Dataset, Ending, Fit, FoldScores, Model, Params, Table, Task};
+use sapwood::table::Source;
+use sapwood::{Cancel, Dataset, Ending, Files, Fit, FoldScores, Model, Params, Table, Task};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::{Failure, Outcome};
@@ -75,18 +76,45 @@ impl Train {
         let (mut params, is_sign_list) = self.parameters.settle()?;
         files::check_writable(&self.output)?;
         let earlier = self.warm_start.as_ref().map(Model::load).transpose()?;
-        let reading = Bar::new("Reading");
-        let read = |path: &PathBuf| self.reading.read(path, params.threads());
-        let table = self.groups.add_queries(read(&self.data)?)?;
-        let validation: Vec<_> = self.validation.iter().map(read).collect::<Outcome<_>>()?;
-        drop(reading);
-        let tables = validation.iter().chain([&table]).flat_map(Table::files);
+        let training = self.groups.add_queries_to(self.reading.open(&self.data)?)?;
+        let others = self.validation.iter().map(|path| self.reading.open(path));
+        let sources = [Ok(training)].into_iter().chain(others).collect::<Outcome<Vec<_>>>()?;
         let others = self.warm_start.iter().chain(&self.parameters.config);
         let others = others.chain(&self.groups.query_file).map(PathBuf::as_path);
-        files::check_not_an_input(&self.output, tables.chain(others))?;
-        parameters::resolve_columns(&mut params, &table);
+        files::check_not_an_input(
+            &self.output,
+            sources.iter().flat_map(Source::files).chain(others),
+        )?;
 
-        let fit = self.fit(&table, &validation, params, earlier.as_ref())?;
+        // Under a memory limit the fit reads the files itself, and their first rows give the names.
+        let is_limited = params.memory_limit.is_some();
+        let read = |source: &Source| match is_limited {
+            true => source.blocks().next().expect("a source has a block"),
+            false => source.read(),
+        };
+        let reading = Bar::new("Reading");
+        let wanted = sources.iter().take(if is_limited { 1 } else { sources.len() });
+        let tables =
+            params.threads().install(|| wanted.map(read).collect::<Result<Vec<_>, _>>())?;
+        drop(reading);
+        parameters::resolve_columns(&mut params, &tables[0]);
+        if self.target.is_empty() && tables[0].default_target().is_none() && earlier.is_none() {
+            return Err(Failure::Usage("name the column to predict with --target".into()));
+        }
+        let blocks = Files::new(sources[0].clone(), |block| self.roles(block));
+        let validation =
+            sources[1..].iter().map(|it| Files::new(it.clone(), |it| Dataset::new(it)));
+        let validation: Vec<_> = validation.collect();
+        let fit = if is_limited {
+            validation
+                .iter()
+                .fold(Fit::in_blocks(&blocks), |fit, set| fit.validation_in_blocks(set))
+        } else {
+            let fit = Fit::new(self.roles(&tables[0]));
+            tables[1..].iter().map(Dataset::new).fold(fit, Fit::validation)
+        };
+
+        let fit = self.configure(fit, params, earlier.as_ref())?;
         let mut fit = fit.sign_for_each_column(is_sign_list);
         let folds = self.cv.map(|folds| fit.cross_validate(folds)).transpose()?;
         let start = Instant::now();
@@ -97,7 +125,8 @@ impl Train {
             let _ = writeln!(std::io::stderr(), "warning: {}", summary::printable(&warning));
         }
 
-        let printed = self.print(&model, folds.as_deref(), table.rows(), seconds, json, output);
+        let rows = tables[0].rows().max(blocks.rows());
+        let printed = self.print(&model, folds.as_deref(), rows, seconds, json, output);
         if model.ending() == Ending::Interrupted {
             let saved = self.output.display();
             return Err(Failure::Failed(format!(
@@ -107,33 +136,29 @@ impl Train {
         printed
     }
 
-    fn fit<'a>(
-        &self,
-        table: &'a Table<'a>,
-        validation: &'a [Table<'a>],
-        params: Params,
-        earlier: Option<&'a Model>,
-    ) -> Outcome<Fit<'a>> {
+    fn roles<'a>(&self, table: &'a Table<'a>) -> Dataset<'a> {
         let mut data = self.groups.name(self.offset.labelled(table, &self.target));
         data = data.ignore(column_names(&self.ignore, table));
-        if self.target.is_empty() && table.default_target().is_none() && earlier.is_none() {
-            return Err(Failure::Usage("name the column to predict with --target".into()));
-        }
         if let Some(weight) = &self.weight {
             data = data.weight(weight.as_str());
         }
         if let Some(time) = &self.time {
             data = data.time(time.as_str());
         }
+        data
+    }
+
+    fn configure<'a>(
+        &self,
+        fit: Fit<'a>,
+        params: Params,
+        earlier: Option<&'a Model>,
+    ) -> Outcome<Fit<'a>> {
         let mut bar = Bar::new("Preparing");
-        let mut fit =
-            Fit::new(data).params(params).cancel(cancel_on_signals()?).observer(move |progress| {
-                bar.show(progress);
-                ControlFlow::Continue(())
-            });
-        for set in validation {
-            fit = fit.validation(Dataset::new(set));
-        }
+        let mut fit = fit.params(params).cancel(cancel_on_signals()?).observer(move |progress| {
+            bar.show(progress);
+            ControlFlow::Continue(())
+        });
         if let Some(task) = self.task {
             fit = fit.task(match task {
                 TaskName::Regression => Task::Regression,

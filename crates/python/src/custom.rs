@@ -44,7 +44,10 @@ pub struct Function {
 }
 
 impl Function {
-    fn with<T>(&self, call: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> custom::Result<T> {
+    pub fn with<T>(
+        &self,
+        call: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>,
+    ) -> custom::Result<T> {
         // A daemon thread may still be fitting when the interpreter shuts down.
         match Python::try_attach(|py| call(self.function.bind(py))) {
             Some(Ok(result)) => Ok(result),

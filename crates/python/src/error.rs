@@ -25,6 +25,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         Error::Checkpoint { .. } => CheckpointError::new_err(message),
         Error::StaleStamp { .. } => StaleStampError::new_err(message),
         Error::Uncalibrated => NotCalibratedError::new_err(message),
+        Error::Scratch(_) => PyOSError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         Error::Io { path, source } => match source.raw_os_error() {
             // Given an errno, `OSError` picks its subclass and fills in `filename`.

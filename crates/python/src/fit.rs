@@ -1,10 +1,10 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sapwood::{Fit, Task};
+use sapwood::{Cancel, Fit, Params, Task, Threads};
 
 use crate::call::{guarded, interruptible};
-use crate::custom::{GivenMetric, Raised};
-use crate::input::{Labelled, Lender, Loaded};
+use crate::custom::{Function, GivenMetric, Measure, Raised};
+use crate::input::{Labelled, Lender, Opened};
 use crate::model::PyModel;
 use crate::params;
 
@@ -50,29 +50,75 @@ pub fn with_fit<T: Send>(
     run: impl FnOnce(Fit<'_>) -> sapwood::Result<T> + Send,
 ) -> PyResult<T> {
     let (py, lender) = (settings.params.py(), Lender::default());
-    let params = params::from_dict(&settings.params)?;
-    let is_sign_list = params::has_sign_list(&settings.params)?;
-    let task = match settings.estimator_type.as_str() {
-        "classifier" => Task::Classification,
-        "ranker" => Task::Ranking,
-        _ => Task::Regression,
-    };
-    let loss = settings.loss.as_ref().map(|loss| raised.function(loss));
-    let metrics: Vec<_> = settings.metrics.iter().map(|metric| raised.metric(metric)).collect();
-    let callback = settings.callback.as_ref().map(|callback| raised.function(callback));
+    let options = Options::new(settings, warm_start, raised)?;
     let schema = warm_start.map(sapwood::Model::schema);
     let sets: Vec<_> = guarded(|| sets.iter().map(|set| set.borrow(&lender, schema)).collect())?;
-    raised.or(interruptible(py, params.threads(), |cancel| {
-        let mut sets: Vec<_> = sets.into_iter().map(|set| set.load()).collect::<Result<_, _>>()?;
-        let mut datasets = sets.iter_mut().map(Loaded::dataset);
-        let training = datasets.next().expect("the first set is the training data");
-        let mut fit = Fit::new(training).params(params).task(task).cancel(cancel);
-        fit = datasets.fold(fit.sign_for_each_column(is_sign_list), Fit::validation);
-        fit = loss.into_iter().fold(fit, Fit::custom_loss);
-        fit = metrics.into_iter().fold(fit, Fit::custom_metric);
-        if let Some(callback) = callback {
+    raised.or(interruptible(py, options.threads(), |cancel| {
+        let is_limited = options.params.memory_limit.is_some();
+        let sets = sets.into_iter().map(|set| set.open(is_limited, &cancel));
+        let mut sets: Vec<_> = sets.collect::<Result<_, _>>()?;
+        let (training, validation) = sets.split_first_mut().expect("there is a training set");
+        let fit = match training {
+            Opened::Table(table) => Fit::new(table.dataset()),
+            Opened::Files(files) => Fit::in_blocks(&*files),
+        };
+        let fit = validation.iter_mut().fold(fit, |fit, set| match set {
+            Opened::Table(table) => fit.validation(table.dataset()),
+            Opened::Files(files) => fit.validation_in_blocks(&*files),
+        });
+        run(options.apply(fit, cancel))
+    }))
+}
+
+/// [`Settings`] that no longer need the interpreter.
+pub struct Options<'a> {
+    params: Params,
+    is_sign_list: bool,
+    task: Task,
+    loss: Option<Function>,
+    metrics: Vec<Measure>,
+    callback: Option<Function>,
+    warm_start: Option<&'a sapwood::Model>,
+}
+
+impl<'a> Options<'a> {
+    pub fn new(
+        settings: &Settings<'_>,
+        warm_start: Option<&'a sapwood::Model>,
+        raised: &Raised,
+    ) -> PyResult<Self> {
+        Ok(Self {
+            params: params::from_dict(&settings.params)?,
+            is_sign_list: params::has_sign_list(&settings.params)?,
+            task: match settings.estimator_type.as_str() {
+                "classifier" => Task::Classification,
+                "ranker" => Task::Ranking,
+                _ => Task::Regression,
+            },
+            loss: settings.loss.as_ref().map(|loss| raised.function(loss)),
+            metrics: settings.metrics.iter().map(|metric| raised.metric(metric)).collect(),
+            callback: settings.callback.as_ref().map(|callback| raised.function(callback)),
+            warm_start,
+        })
+    }
+
+    pub fn threads(&self) -> Threads {
+        self.params.threads()
+    }
+
+    pub fn apply<'f>(self, fit: Fit<'f>, cancel: Cancel) -> Fit<'f>
+    where
+        'a: 'f,
+    {
+        let mut fit = fit.params(self.params).task(self.task).cancel(cancel);
+        fit = self
+            .loss
+            .into_iter()
+            .fold(fit.sign_for_each_column(self.is_sign_list), Fit::custom_loss);
+        fit = self.metrics.into_iter().fold(fit, Fit::custom_metric);
+        if let Some(callback) = self.callback {
             fit = fit.observer(move |progress| callback.observe(progress));
         }
-        run(warm_start.into_iter().fold(fit, Fit::warm_start))
-    }))
+        self.warm_start.into_iter().fold(fit, Fit::warm_start)
+    }
 }

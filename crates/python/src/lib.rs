@@ -11,6 +11,7 @@ mod model;
 mod params;
 mod report;
 mod trainer;
+mod worker;
 
 /// Its huge pages make large fits about a tenth faster.
 #[global_allocator]
@@ -31,6 +32,7 @@ mod _native {
         params::{check_parameter_name, declarations},
         report::{PyReport, summary_html},
         trainer::PyTrainer,
+        worker::fit_on_worker,
     };
 
     #[pymodule_export]

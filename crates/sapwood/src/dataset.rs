@@ -1,14 +1,16 @@
 //! A table together with its targets, weights, offsets, groups and times.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use ndarray::ArrayView1;
+use sapwood_boost::{ColumnRef, Params};
 use sapwood_core::site::Site;
 use sapwood_core::{LabelRole, Labels};
-use sapwood_table::{RawColumn, Table, TableColumn};
+use sapwood_table::{RawColumn, Roles, Table, TableColumn};
 
 use crate::signature::Signature;
-use crate::{Error, Result, Task};
+use crate::{Block, Blocks, Error, Result, Task};
 
 /// Where targets, weights and the like come from. Names, slices of numbers and tables convert into it.
 #[derive(Clone, Debug)]
@@ -114,6 +116,8 @@ fn is_inside(source: &Option<Source<'_>>) -> bool {
 #[derive(Clone, Debug)]
 pub struct Dataset<'a> {
     table: &'a Table<'a>,
+    /// The rows and their roles, in place of all the rest.
+    blocks: Option<&'a dyn Blocks>,
     target: Option<Source<'a>>,
     weight: Option<Source<'a>>,
     offset: Option<Source<'a>>,
@@ -138,6 +142,7 @@ impl<'a> Dataset<'a> {
     pub fn new(table: &'a Table<'a>) -> Self {
         Self {
             table,
+            blocks: None,
             target: None,
             weight: None,
             offset: None,
@@ -146,6 +151,17 @@ impl<'a> Dataset<'a> {
             ignored: Vec::new(),
             kept: Vec::new(),
         }
+    }
+
+    /// Only a fit takes these.
+    pub(crate) fn in_blocks(blocks: &'a dyn Blocks) -> Self {
+        static NOTHING: LazyLock<Table<'static>> =
+            LazyLock::new(|| Table::from_unnamed(0, Vec::new()).expect("no columns are a table"));
+        Self { blocks: Some(blocks), ..Self::new(&NOTHING) }
+    }
+
+    pub(crate) fn is_in_blocks(&self) -> bool {
+        self.blocks.is_some()
     }
 
     /// What to predict. Several columns make a multi-output regression or a multi-label task.
@@ -299,6 +315,15 @@ impl<'a> Dataset<'a> {
     }
 }
 
+impl Blocks for Dataset<'_> {
+    fn each(&self, visit: &mut dyn FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
+        match self.blocks {
+            Some(blocks) => blocks.each(visit),
+            None => visit(&Block { rows: self.clone(), numbers: None }),
+        }
+    }
+}
+
 /// The columns of a [`Dataset`], found.
 pub(crate) struct Resolved<'t> {
     pub(crate) table: &'t Table<'t>,
@@ -317,17 +342,51 @@ pub(crate) struct Resolved<'t> {
 }
 
 impl Resolved<'_> {
-    /// Encoded `targets` with all that comes with them, not yet validated.
-    pub(crate) fn labels<'t>(&'t self, targets: Vec<Cow<'t, [f64]>>) -> Result<Labels<'t>> {
+    /// Encoded `targets` and `groups` with all that comes with them, not yet validated.
+    pub(crate) fn labels<'t>(
+        &'t self,
+        targets: Vec<Cow<'t, [f64]>>,
+        groups: Option<Cow<'t, [u32]>>,
+    ) -> Result<Labels<'t>> {
         let weights = self.weights.as_deref();
         Ok(Labels {
             targets,
             weights: weights.map(Cow::Borrowed),
             offsets: numbers(&self.offsets)?,
-            groups: self.group.map(|it| it.group_codes(weights)).transpose()?.map(Cow::Owned),
+            groups,
             times: self.time.map(|it| it.times()).transpose()?.map(Cow::Owned),
             site: Site::default(),
         })
+    }
+
+    /// Refuses a bad weight, and says whether any row has a positive one.
+    pub(crate) fn check_weights(&self) -> Result<bool> {
+        let Some(weights) = self.weights.as_deref() else { return Ok(self.table.rows() > 0) };
+        let labels = Labels { weights: Some(weights.into()), ..Labels::new(weights) };
+        labels
+            .validate_rows(weights.len(), sapwood_core::Task::Regression)
+            .map_err(|error| self.locate(error))?;
+        Ok(labels.live_rows().next().is_some())
+    }
+
+    /// Whether every target is 0 or 1.
+    pub(crate) fn are_flags(&self) -> Result<bool> {
+        let weights = self.weights.as_deref().map(Cow::Borrowed);
+        let labels = Labels { targets: numbers(&self.targets)?, weights, ..Labels::default() };
+        Ok(labels.validate_rows(self.table.rows(), sapwood_core::Task::MultiLabel).is_ok())
+    }
+
+    /// What the schema is told of the columns.
+    pub(crate) fn roles<'r>(&'r self, params: &'r Params) -> Roles<'r> {
+        let excluded = self.excluded.iter().map(String::as_str).collect();
+        let mut roles = Roles { excluded, weights: self.weights.as_deref(), ..Roles::default() };
+        for column in params.categorical_features.iter().flatten() {
+            match column {
+                ColumnRef::Name(name) => roles.categorical_names.push(name),
+                ColumnRef::Position(position) => roles.categorical_positions.push(*position),
+            }
+        }
+        roles
     }
 
     pub(crate) fn target_names(&self) -> Vec<String> {

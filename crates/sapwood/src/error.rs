@@ -70,6 +70,12 @@ pub enum Error {
     /// A loss or a metric of the caller's own failed.
     #[error("{0}")]
     Custom(String),
+    /// Another worker of the fit was lost, or did not answer in time.
+    #[error("{0}")]
+    Peer(String),
+    /// The scratch folder cannot take what does not fit in memory.
+    #[error("{0}")]
+    Scratch(String),
     /// The work was cancelled before it had anything to give.
     #[error("interrupted")]
     Cancelled,
@@ -93,6 +99,8 @@ impl From<sapwood_core::Error> for Error {
             Core::Parameter { name, problem } => Self::Parameter { name, problem },
             Core::StaleStamp { given, current } => Self::StaleStamp { given, current },
             Core::Custom(message) => Self::Custom(message),
+            Core::Peer(message) => Self::Peer(message),
+            Core::Scratch(message) => Self::Scratch(message),
             Core::Cancelled => Self::Cancelled,
             other => Self::Data(other.to_string()),
         }

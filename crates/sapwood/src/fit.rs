@@ -1,19 +1,17 @@
+mod prepare;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use sapwood_boost::{Ending, Params, Problem, Progress, Start};
+use sapwood_boost::{Ending, Params, Progress, Start};
 use sapwood_core::Cancel;
 use sapwood_core::loss::CustomLoss;
-use sapwood_core::metric::{AnyMetric, CustomMetric, Metric};
-use sapwood_core::site::Shelf;
-use sapwood_encode::groups_of_copies;
+use sapwood_core::metric::{AnyMetric, CustomMetric};
 
 use crate::checkpoint::Checkpoint;
-use crate::constraints::Resolver;
 use crate::folds::Folds;
 use crate::model::Record;
-use crate::signature::Signature;
-use crate::{Dataset, Error, Model, Result, Task, Trainer, class_weights, warm_start};
+use crate::{Blocks, Dataset, Error, Model, Result, Task, Trainer, Worker, warm_start};
 
 type Observer<'a> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a>;
 
@@ -29,6 +27,7 @@ pub struct Fit<'a> {
 struct Job<'a> {
     training: Dataset<'a>,
     validation: Vec<Dataset<'a>>,
+    worker: Option<Arc<dyn Worker>>,
     params: Params,
     is_sign_list: bool,
     task: Option<Task>,
@@ -67,6 +66,7 @@ impl<'a> Fit<'a> {
         let job = Job {
             training,
             validation: Vec::new(),
+            worker: None,
             params: Params::default(),
             is_sign_list: false,
             task: None,
@@ -76,6 +76,19 @@ impl<'a> Fit<'a> {
             cancel: Cancel::default(),
         };
         Self { job, observer: None }
+    }
+
+    /// The same for rows that come in blocks, such as [`Files`](crate::Files) under a
+    /// `memory_limit`. The model is that of the same rows as one table.
+    pub fn in_blocks(training: &'a dyn Blocks) -> Self {
+        Self::new(Dataset::in_blocks(training))
+    }
+
+    /// One worker's part of a fit, on its blocks of the training rows.
+    pub fn on_worker(training: &'a dyn Blocks, worker: Arc<dyn Worker>) -> Self {
+        let mut fit = Self::in_blocks(training);
+        fit.job.worker = Some(worker);
+        fit
     }
 
     /// Sets the parameters.
@@ -97,6 +110,11 @@ impl<'a> Fit<'a> {
     pub fn validation(mut self, set: Dataset<'a>) -> Self {
         self.job.validation.push(set.weighted_like(&self.job.training));
         self
+    }
+
+    /// [`Self::validation`] for rows that come in blocks.
+    pub fn validation_in_blocks(self, set: &'a dyn Blocks) -> Self {
+        self.validation(Dataset::in_blocks(set))
     }
 
     /// Whether `monotone_constraints` is meant to list every column, so that another number of
@@ -152,6 +170,7 @@ impl<'a> Fit<'a> {
     /// rows before its own. These fits write no checkpoint, and [`Self::run`] can follow.
     pub fn cross_validate(&mut self, folds: usize) -> Result<Vec<FoldScores>> {
         let whole = &self.job;
+        whole.check_is_in_memory("cv")?;
         if whole.warm_start.is_some() {
             let problem = "cannot be combined with `warm_start`, whose model has seen the rows";
             return Err(Error::parameter("cv", problem));
@@ -191,6 +210,7 @@ impl<'a> Fit<'a> {
         for (name, is_set) in [
             ("warm_start", job.warm_start.is_some()),
             ("checkpoint", job.params.checkpoint.is_some()),
+            ("memory_limit", job.params.memory_limit.is_some() || job.worker.is_some()),
             ("eval_metric", !job.custom_metrics.is_empty()),
         ] {
             if is_set {
@@ -219,7 +239,14 @@ impl Job<'_> {
             return Err(Error::parameter("checkpoint", problem));
         }
         let warm = self.warm_start.map(Model::ensemble);
-        let mut checkpoint = given.checkpoint.as_ref().map(Checkpoint::lock).transpose()?;
+        let mut checkpoint = match (&self.worker, &given.checkpoint) {
+            (Some(_), Some(_)) => {
+                let problem = "cannot be set on a cluster, whose workers keep the fit's progress";
+                return Err(Error::parameter("checkpoint", problem));
+            }
+            (Some(worker), None) => Some(Checkpoint::with_worker(Arc::clone(worker))),
+            (None, folder) => folder.as_ref().map(Checkpoint::lock).transpose()?,
+        };
         let derives = given.n_estimators.is_none() && warm.is_none();
         let (signature, record, fitted) =
             self.with_problem(&given, derives, |signature, problem, params| {
@@ -248,84 +275,5 @@ impl Job<'_> {
             Record { history: fitted.history, ending: fitted.ending, ..record.with(fitted.params) };
         let model = Model::new(signature, fitted.ensemble, record);
         Ok(model.with_calibration(fitted.calibration).with_threads(given.threads()))
-    }
-
-    /// Encodes the data and hands it to `learn`, on the fit's threads, with the parameters as the
-    /// engine takes them. The engine's own result is kept apart, so that its complaint about a
-    /// label can be traced to a file and line. Only a fit that `derives` chooses derived features.
-    fn with_problem<T: Send>(
-        &self,
-        params: &Params,
-        derives: bool,
-        learn: impl FnOnce(&Signature, &Problem<'_>, &Params) -> Result<sapwood_core::Result<T>> + Send,
-    ) -> Result<(Signature, Record, T)> {
-        params.validate()?;
-        params.threads().install(move || {
-            let (earlier, shelf) = (self.warm_start.map(Model::signature), &Shelf::default());
-            let data = self.training.resolve(earlier)?;
-            let asked = self.task.or(earlier.map(|signature| signature.task));
-            let task = Task::settle(asked, params, &data)?;
-            let (mut signature, mut training) = match earlier {
-                None => Signature::fit(&data, task, params)?,
-                Some(earlier) => {
-                    (warm_start::signature(earlier, task, &data)?, earlier.encode_own(&data)?)
-                }
-            };
-            let record = Record {
-                has_custom_loss: self.custom_loss.is_some(),
-                is_maximised: self.last_metric_is_maximised(&signature, params)?,
-                ..Record::new(params.clone())
-            };
-            let mut resolved =
-                Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
-            if derives && training.labels.groups.is_none() && training.labels.times.is_none() {
-                let groups = groups_of_copies(&training.features, &training.labels);
-                training.labels.groups = groups.map(|groups| shelf.lend(groups));
-            }
-            let mut training =
-                signature.derive(training, &mut resolved, derives, shelf, &self.cancel)?;
-            if let Some(weights) = &params.class_weight {
-                class_weights::apply(weights, &signature, &mut training.labels, shelf)?;
-            }
-            let (mut sets, mut validation) = (Vec::new(), Vec::new());
-            for (position, set) in self.validation.iter().enumerate() {
-                sets.push(set.resolve(Some(&signature)).map_err(in_set(position))?);
-            }
-            for (position, set) in sets.iter().enumerate() {
-                validation.push(signature.encode(set).map_err(in_set(position))?);
-            }
-            self.cancel.check()?;
-            let problem = Problem {
-                validation,
-                custom_loss: self.custom_loss.clone(),
-                custom_metrics: self.custom_metrics.clone(),
-                ..Problem::new(signature.engine_task(), training)
-            };
-            let learnt = learn(&signature, &problem, &resolved)?.map_err(|error| match error {
-                sapwood_core::Error::Label { validation_set: Some(position), .. } => {
-                    in_set(position)(sets[position].locate(error))
-                }
-                _ => data.locate(error),
-            })?;
-            Ok((signature, record, learnt))
-        })
-    }
-
-    /// Also refuses a metric that does not suit the model.
-    fn last_metric_is_maximised(&self, signature: &Signature, params: &Params) -> Result<bool> {
-        let task = signature.engine_task();
-        let loss = params.loss(task)?;
-        let mut last = loss.metric();
-        for name in params.eval_metric.iter().flatten() {
-            last = Metric::parse(name, task, &loss)?;
-        }
-        Ok(self.custom_metrics.last().map_or(last.is_maximised(), |it| it.is_maximised()))
-    }
-}
-
-fn in_set(position: usize) -> impl Fn(Error) -> Error {
-    move |error| match error {
-        Error::Data(problem) => Error::Data(format!("validation set {position}: {problem}")),
-        other => other,
     }
 }

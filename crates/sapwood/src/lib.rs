@@ -20,6 +20,7 @@
 //! A [`Table`] holds columns and a [`Dataset`] says which of them to learn. [`Fit`] trains a
 //! [`Model`] in one call, or makes a [`Trainer`] that takes one step at a time.
 
+mod blocks;
 mod checkpoint;
 mod class_weights;
 mod constraints;
@@ -43,7 +44,9 @@ pub mod report;
 mod signature;
 mod trainer;
 mod warm_start;
+mod worker;
 
+pub use blocks::{Block, Blocks, Files};
 pub use constraints::is_sign_list;
 pub use dataset::{Columns, Dataset};
 pub use dense::DenseMember;
@@ -69,6 +72,7 @@ pub use sapwood_table as table;
 pub use sapwood_table::{Level, RawColumn, ReadOptions, Schema, Table};
 pub use signature::Task;
 pub use trainer::Trainer;
+pub use worker::{Peers, Worker};
 
 /// What a loss or a metric of the caller's own is written with.
 pub mod custom {

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
-use sapwood_boost::{ColumnRef, Data, Ensemble, Objective, Params};
+use sapwood_boost::{Data, Ensemble, Objective, Params};
 use sapwood_core::loss::Loss;
 use sapwood_core::{Features, Labels};
 use sapwood_encode::Derived;
 use sapwood_foreign::Library;
-use sapwood_table::{Levels, Roles, Schema, Table, TargetKind};
+use sapwood_table::{Levels, Schema, Table, TargetKind};
 
 use crate::dataset::{Resolved, numbers};
 use crate::layout::Layout;
@@ -56,6 +56,19 @@ impl Task {
         params: &Params,
         data: &Resolved<'_>,
     ) -> Result<Self> {
+        Ok(match (Self::implied(asked, params, data), &data.targets[..]) {
+            (Some(task), _) => task,
+            (None, [target]) => Self::of_kind(target.target_kind(data.weights.as_deref())?),
+            (None, _) => Self::of_several(data.are_flags()?),
+        })
+    }
+
+    /// The task, unless it depends on the targets' values.
+    pub(crate) fn implied(
+        asked: Option<Self>,
+        params: &Params,
+        data: &Resolved<'_>,
+    ) -> Option<Self> {
         let implied = match params.objective {
             Some(Objective::LogLoss) => Some(Self::Classification),
             Some(Objective::LambdaMart | Objective::Pairwise) => Some(Self::Ranking),
@@ -64,24 +77,21 @@ impl Task {
             None if params.class_weight.is_some() => Some(Self::Classification),
             None => data.table.default_group().map(|_| Self::Ranking),
         };
-        let weights = data.weights.as_deref();
-        Ok(match (asked.or(implied), &data.targets[..]) {
-            (Some(Self::Classification), [_, _, ..]) => Self::MultiLabel,
-            (Some(task), _) => task,
-            (None, [target]) => match target.target_kind(weights)? {
-                TargetKind::Numbers => Self::Regression,
-                TargetKind::Classes { .. } => Self::Classification,
-            },
-            (None, _) => {
-                let labels = Labels {
-                    targets: numbers(&data.targets)?,
-                    weights: weights.map(Cow::Borrowed),
-                    ..Labels::default()
-                };
-                let flags = labels.validate(data.table.rows(), sapwood_core::Task::MultiLabel);
-                if flags.is_ok() { Self::MultiLabel } else { Self::Regression }
-            }
-        })
+        match (asked.or(implied), &data.targets[..]) {
+            (Some(Self::Classification), [_, _, ..]) => Some(Self::MultiLabel),
+            (task, _) => task,
+        }
+    }
+
+    pub(crate) fn of_kind(target: TargetKind) -> Self {
+        match target {
+            TargetKind::Numbers => Self::Regression,
+            TargetKind::Classes { .. } => Self::Classification,
+        }
+    }
+
+    pub(crate) fn of_several(are_flags: bool) -> Self {
+        if are_flags { Self::MultiLabel } else { Self::Regression }
     }
 }
 
@@ -116,22 +126,32 @@ impl Signature {
         if data.table.rows() == 0 {
             return Err(Error::Data("the data has no rows".into()));
         }
-        let weights = data.weights.as_deref();
-        let (classes, targets) = if task == Task::Classification {
-            check_weights(data)?;
-            let (classes, positions) = data.targets[0].fit_classes(weights)?;
-            if let [only] = &classes[..] {
-                let problem = format!("has only one class, {only}, and at least two are needed");
-                return Err(data.targets[0].error(None, problem).into());
-            }
-            (classes, vec![positions.into()])
+        let mut signature = Self { task, ..Self::naming(data) };
+        let targets = if task == Task::Classification {
+            // Bad weights would otherwise be reported as a lack of classes.
+            check_any_weight(data.check_weights()?)?;
+            let positions;
+            (signature.classes, positions) =
+                data.targets[0].fit_classes(data.weights.as_deref())?;
+            signature.check_classes(|problem| data.targets[0].error(None, problem).into())?;
+            vec![positions.into()]
         } else {
-            (Levels::default(), numbers(&data.targets)?)
+            signature.encode_targets(data)?
         };
-        let mut signature = Self {
+        let labels = signature.labels(data, targets)?;
+        let features;
+        (signature.schema, features) = Schema::fit(data.table, &data.roles(params))?;
+        let training = Data { features, labels };
+        signature.check_training(&training, |problem| data.table.error(problem).into())?;
+        Ok((signature, training))
+    }
+
+    /// The names of the special columns, with the task and all else yet to be learnt.
+    pub(crate) fn naming(data: &Resolved<'_>) -> Self {
+        Self {
             schema: Schema::default(),
-            task,
-            classes,
+            task: Task::Regression,
+            classes: Levels::default(),
             targets: data.target_names(),
             weight: data.weight_name.clone(),
             group: data.group_name.clone(),
@@ -139,30 +159,29 @@ impl Signature {
             derived: Derived::default(),
             giveaways: Vec::new(),
             imported_from: None,
-        };
-        let labels = signature.labels(data, targets)?;
-        if task == Task::Ranking && !has_pairs(&labels) {
-            let problem = "no group has rows of different relevance, so there is no order to learn";
-            return Err(data.table.error(problem).into());
         }
+    }
 
-        let excluded = data.excluded.iter().map(String::as_str).collect();
-        let mut roles = Roles { excluded, weights, ..Roles::default() };
-        for column in params.categorical_features.iter().flatten() {
-            match column {
-                ColumnRef::Name(name) => roles.categorical_names.push(name),
-                ColumnRef::Position(position) => roles.categorical_positions.push(*position),
+    pub(crate) fn check_classes(&self, error: impl FnOnce(String) -> Error) -> Result<()> {
+        let [only] = &self.classes[..] else { return Ok(()) };
+        Err(error(format!("has only one class, {only}, and at least two are needed")))
+    }
+
+    pub(crate) fn check_training(
+        &self,
+        Data { features, labels }: &Data<'_>,
+        error: impl FnOnce(String) -> Error,
+    ) -> Result<()> {
+        if self.task == Task::Ranking && !labels.site.any(has_pairs(labels)) {
+            let problem = "no group has rows of different relevance, so there is no order to learn";
+            return Err(error(problem.into()));
+        }
+        match features.count() {
+            ..=MAX_FEATURES => Ok(()),
+            count => {
+                Err(error(format!("the data has {count} features; the limit is {MAX_FEATURES}")))
             }
         }
-        let features;
-        (signature.schema, features) = Schema::fit(data.table, &roles)?;
-        if features.count() > MAX_FEATURES {
-            let count = features.count();
-            return Err(Error::Data(format!(
-                "the data has {count} features; the limit is {MAX_FEATURES}"
-            )));
-        }
-        Ok((signature, Data { features, labels }))
     }
 
     /// A later table as the trees read it.
@@ -170,7 +189,7 @@ impl Signature {
         Ok(self.derived.extend(self.own_features(table)?)?)
     }
 
-    fn own_features<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
+    pub(crate) fn own_features<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
         let features = self.schema.encode(table)?;
         Ok(if self.absent_is_missing() { features.with_absent_missing() } else { features })
     }
@@ -183,6 +202,12 @@ impl Signature {
 
     /// The same without the derived features, which differ for rows that are trained on.
     pub(crate) fn encode_own<'t>(&self, data: &'t Resolved<'_>) -> Result<Data<'t>> {
+        let targets = self.encode_targets(data)?;
+        Ok(Data { features: self.own_features(data.table)?, labels: self.labels(data, targets)? })
+    }
+
+    /// The targets as the engine takes them, once the other special columns are known to be there.
+    pub(crate) fn encode_targets<'t>(&self, data: &'t Resolved<'_>) -> Result<Vec<Cow<'t, [f64]>>> {
         let (given, wanted) = (data.targets.len(), self.targets.len());
         if given != wanted {
             let problem = format!("the model has {wanted} target columns, but {given} were given");
@@ -192,13 +217,14 @@ impl Signature {
             let problem = "the model is fitted with an offset, so these rows need their `offset`";
             return Err(Error::Data(problem.into()));
         }
-        let features = self.own_features(data.table)?;
-        let targets = if self.task == Task::Classification {
-            vec![data.targets[0].encode_classes(&self.classes, data.weights.as_deref())?.into()]
-        } else {
-            numbers(&data.targets)?
-        };
-        Ok(Data { features, labels: self.labels(data, targets)? })
+        if self.task == Task::Ranking && data.group.is_none() {
+            let problem = "ranking needs each row's `group`, such as its query's id";
+            return Err(data.table.error(problem).into());
+        }
+        if self.task != Task::Classification {
+            return numbers(&data.targets);
+        }
+        Ok(vec![data.targets[0].encode_classes(&self.classes, data.weights.as_deref())?.into()])
     }
 
     fn labels<'t>(
@@ -206,11 +232,8 @@ impl Signature {
         data: &'t Resolved<'_>,
         targets: Vec<Cow<'t, [f64]>>,
     ) -> Result<Labels<'t>> {
-        if self.task == Task::Ranking && data.group.is_none() {
-            let problem = "ranking needs each row's `group`, such as its query's id";
-            return Err(data.table.error(problem).into());
-        }
-        let labels = data.labels(targets)?;
+        let groups = data.group.map(|it| it.group_codes(data.weights.as_deref())).transpose()?;
+        let labels = data.labels(targets, groups.map(Cow::Owned))?;
         labels
             .validate(data.table.rows(), self.engine_task())
             .map_err(|error| data.locate(error))?;
@@ -271,11 +294,6 @@ fn has_pairs(labels: &Labels<'_>) -> bool {
         .any(|row| *first.entry(group(row)).or_insert(relevance[row]) != relevance[row])
 }
 
-/// Bad weights would otherwise be reported as a lack of classes.
-fn check_weights(data: &Resolved<'_>) -> Result<()> {
-    let Some(weights) = data.weights.as_deref() else { return Ok(()) };
-    let labels = Labels { weights: Some(weights.into()), ..Labels::new(weights) };
-    labels
-        .validate(weights.len(), sapwood_core::Task::Regression)
-        .map_err(|error| data.locate(error))
+pub(crate) fn check_any_weight(has_any: bool) -> Result<()> {
+    if has_any { Ok(()) } else { Err(Error::Data("every weight is zero".into())) }
 }

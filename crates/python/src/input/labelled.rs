@@ -2,13 +2,13 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use sapwood::{Columns, Dataset, Schema, Table};
+use sapwood::{Cancel, Columns, Dataset, Files, ReadOptions, Schema, Table, table};
 
 use super::{Lender, Source};
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// The columns of each role, in the order of [`Loaded::dataset`].
+/// The columns of each role, in the order of [`with_roles`].
 type Roles<'a> = Vec<Option<Columns<'a>>>;
 
 /// A result of `sapwood._input.labelled`.
@@ -25,6 +25,12 @@ pub struct Borrowed<'a> {
 pub struct Loaded<'a> {
     table: Table<'a>,
     roles: Roles<'a>,
+}
+
+/// A [`Borrowed`] that is ready for a fit.
+pub enum Opened<'a> {
+    Table(Box<Loaded<'a>>),
+    Files(Files<'static>),
 }
 
 /// Converts a result of `sapwood._input.labels`.
@@ -54,14 +60,47 @@ impl<'a> Borrowed<'a> {
     pub fn load(self) -> sapwood::Result<Loaded<'a>> {
         Ok(Loaded { table: self.source.load()?, roles: self.roles })
     }
+
+    /// Leaves files to be read in blocks if memory `is_limited`.
+    pub fn open(self, is_limited: bool, cancel: &Cancel) -> sapwood::Result<Opened<'a>> {
+        let (Source::Files(path), true) = (&self.source, is_limited) else {
+            return Ok(Opened::Table(self.load()?.into()));
+        };
+        let names = self.roles.into_iter().map(|role| match role {
+            None => Ok(None),
+            Some(Columns::Named(names)) => Ok(Some(names)),
+            Some(_) => Err(sapwood::Error::Data(
+                "with `memory_limit`, the target and the other roles of files must name columns"
+                    .into(),
+            )),
+        });
+        let names: Vec<_> = names.collect::<sapwood::Result<_>>()?;
+        let source =
+            table::Source::open(path, &ReadOptions::default())?.with_cancel(cancel.clone());
+        Ok(Opened::Files(Files::new(source, move |block| {
+            with_roles(block, names.iter().map(|names| names.clone().map(Columns::Named)))
+        })))
+    }
 }
 
 impl Loaded<'_> {
-    /// Moves the columns of every role into a dataset.
-    pub fn dataset<'d>(&'d mut self) -> Dataset<'d> {
-        let setters: [fn(Dataset<'d>, Columns<'d>) -> Dataset<'d>; 5] =
-            [Dataset::target, Dataset::weight, Dataset::offset, Dataset::group, Dataset::time];
-        let given = self.roles.drain(..).zip(setters).filter_map(|(it, set)| Some((it?, set)));
-        given.fold(Dataset::new(&self.table), |dataset, (columns, set)| set(dataset, columns))
+    /// The same rows as a part of a table in which they start at `row`.
+    pub fn with_first_row(self, row: usize) -> Self {
+        Self { table: self.table.with_first_row(row), ..self }
     }
+
+    /// Moves the columns of every role into a dataset.
+    pub fn dataset(&mut self) -> Dataset<'_> {
+        with_roles(&self.table, self.roles.drain(..))
+    }
+}
+
+fn with_roles<'d, 'r: 'd>(
+    table: &'d Table<'d>,
+    roles: impl Iterator<Item = Option<Columns<'r>>>,
+) -> Dataset<'d> {
+    let setters: [fn(Dataset<'d>, Columns<'d>) -> Dataset<'d>; 5] =
+        [Dataset::target, Dataset::weight, Dataset::offset, Dataset::group, Dataset::time];
+    let given = roles.zip(setters).filter_map(|(it, set)| Some((it?, set)));
+    given.fold(Dataset::new(table), |dataset, (columns, set)| set(dataset, columns))
 }

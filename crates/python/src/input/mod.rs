@@ -8,7 +8,7 @@ mod lender;
 mod objects;
 mod source;
 
-pub use labelled::{Labelled, Loaded, columns};
+pub use labelled::{Labelled, Opened, columns};
 pub use lender::Lender;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;

@@ -13,6 +13,7 @@ use crate::file;
 
 /// A block of a row-major matrix stays in cache while its columns are read in turn.
 const BLOCK_ROWS: usize = 2048;
+const SAMPLE_ROWS: usize = 4096;
 
 pub(super) fn hash(problem: &Problem<'_>, warm_start: Option<&Ensemble>) -> u64 {
     let mut hasher = XxHash64::default();
@@ -25,6 +26,14 @@ pub(super) fn hash(problem: &Problem<'_>, warm_start: Option<&Ensemble>) -> u64 
         hasher.write(cast_slice(&threads::map(blocks, |rows| hash_block(data, rows))));
     }
     hasher.finish()
+}
+
+/// A hash of a sample of the training rows that is the same however they are spread over peers.
+pub(super) fn of_all_sites(problem: &Problem<'_>) -> u64 {
+    let (data, site) = (&problem.training, &problem.training.labels.site);
+    let sample = data.labels.sample(SAMPLE_ROWS);
+    let hashes = sample.iter().map(|&row| hash_block(data, row..row + 1) ^ site.number(row));
+    site.gather(hashes.collect()).into_iter().fold(0, u64::wrapping_add)
 }
 
 fn hash_block(data: &Data<'_>, rows: Range<usize>) -> u64 {
