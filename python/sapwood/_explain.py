@@ -19,7 +19,8 @@ class Explanation:
 
     `values` is (rows, columns), or (rows, columns, columns) for interactions, and `base_values` is
     (rows,). With several outputs, both have one more axis at the end. `data` is (rows, columns):
-    floats, or objects if any column holds categories, tags or times.
+    floats, or objects if any column holds categories, tags or times. `is_sampled` says that the
+    values hold those of an MLP member, which are sampled; they add up all the same.
 
     Once the `shap` package is imported, this passes for a `shap.Explanation`, with its indexing
     and its methods, so its plots take it as it is.
@@ -30,6 +31,7 @@ class Explanation:
     data: NDArray[Any]
     feature_names: list[str]
     output_names: list[str] | None
+    is_sampled: bool = False
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` of the same arrays. It needs the `shap` package."""
@@ -45,10 +47,10 @@ class Explanation:
 
     def __repr__(self) -> str:
         with np.printoptions(precision=4, threshold=60, suppress=True):
-            parts = {
-                name: np.asarray(part) for name, part in vars(self).items() if part is not None
-            }
-            return "\n".join(f"{name} {part.shape}:\n{part}" for name, part in parts.items())
+            given = vars(self).items()
+            parts = {name: np.asarray(it) for name, it in given if not isinstance(it, bool | None)}
+            lines = [f"{name} {part.shape}:\n{part}" for name, part in parts.items()]
+        return "\n".join(lines + ["The values of the MLP members are sampled."] * self.is_sampled)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -117,6 +119,9 @@ class Explaining:
         With its base value, a row's values add up to `predict_raw`. The offset goes into the base
         values. With `interactions`, each value is shared out further among the columns that it
         acts together with.
+
+        A searched ensemble's linear members have exact values too. Those of its MLP members are
+        sampled, as the result's `is_sampled` says, and have no interactions.
         """
         explainer = self._explainer()
         offset = _input.labels(X, offset, "offset")
@@ -126,7 +131,8 @@ class Explaining:
             positions = np.nan_to_num(data[:, column], nan=-1).astype(np.intp)
             cells[:, column] = np.array([*labels, np.nan], dtype=object)[positions]
         outputs = explainer.output_names if bases.shape[1] > 1 else None
-        return Explanation(_flat(values), _flat(bases), cells, explainer.column_names, outputs)
+        names, is_sampled = explainer.column_names, explainer.is_sampled
+        return Explanation(_flat(values), _flat(bases), cells, names, outputs, is_sampled)
 
     def permutation_importance(
         self,

@@ -147,6 +147,11 @@ impl Explainer {
     }
 
     #[getter]
+    fn is_sampled(&self) -> bool {
+        self.model.has_sampled_explanations()
+    }
+
+    #[getter]
     fn output_names(&self) -> Vec<String> {
         self.model.output_names()
     }
