@@ -92,6 +92,8 @@ impl Table {
 pub enum Cell {
     /// Text, set to the left.
     Text(String),
+    /// Lesser text, which wraps to fit.
+    Remark(String),
     /// A number as it is to be written, set to the right.
     Number(String),
     /// Small columns of these heights.
@@ -117,6 +119,7 @@ impl Cell {
     fn class(&self) -> &'static str {
         match self {
             Self::Text(_) => "text",
+            Self::Remark(_) => "remark",
             Self::Number(_) => "number",
             Self::Histogram(_) => "histogram",
         }

@@ -9,6 +9,7 @@ use sapwood_report::{
     Axis, Bar, Bars, Block, Cell, Chart, Figure, Mark, Matrix, PALETTE_SIZE, Series, Table,
 };
 
+use super::metrics;
 use super::overview::output_labels;
 use super::rows::Rows;
 use super::statistics::{Distribution, descending, trend};
@@ -34,6 +35,9 @@ pub(super) fn blocks(rows: &Rows<'_>) -> Vec<Block> {
         Task::MultiLabel => outcomes.by_label(rows),
         _ => outcomes.confusion(rows),
     });
+    figures.extend(
+        (rows.model.classes().len() > 4).then(|| outcomes.commonest_errors(rows)).flatten(),
+    );
     vec![Block::Figures(figures), Block::Table(outcomes.table(rows, &sweeps))]
 }
 
@@ -75,7 +79,10 @@ fn curves(rows: &Rows<'_>, sweeps: &[Sweep]) -> Vec<Figure> {
         }));
     let caption = |measure: &str| match sweeps.len() {
         1 => {
-            format!("Positive means {}. The dashed line is a guess.", output_labels(rows.model)[0])
+            format!(
+                "Positive means {}. Guessing gives the dashed line.",
+                output_labels(rows.model)[0]
+            )
         }
         _ if named == order.len() => format!("Each against the rest, with its {measure}."),
         _ => format!("Each against the rest. The hardest four are named, with their {measure}."),
@@ -223,6 +230,22 @@ impl Outcomes {
         Figure::new("confusion", "Confusion matrix", matrix).captioned(format!(
             "The {unit} by true and likeliest class, shaded by the share of the true class.{note}"
         ))
+    }
+
+    fn commonest_errors(&self, rows: &Rows<'_>) -> Option<Figure> {
+        let mut errors: Vec<_> = self.pairs.iter().filter(|(pair, _)| pair[0] != pair[1]).collect();
+        errors.sort_by(|a, b| b.1.total_cmp(a.1).then(a.0.cmp(b.0)));
+        let bar = |(pair, &value): (&[usize; 2], &f64)| {
+            let label = pair.map(|class| shortened(&self.names[class], 60)).join(" → ");
+            Bar { label, value, text: amount(value) }
+        };
+        let most = self.names.len().clamp(10, 24);
+        let bars: Vec<_> = errors.into_iter().take(most).map(bar).collect();
+        let axis = Axis::new(metrics::title(rows.unit()));
+        (!bars.is_empty()).then(|| {
+            Figure::new("errors", "Commonest mistakes", Bars { axis, bars })
+                .captioned("The true class, and then the one that was predicted.")
+        })
     }
 
     fn by_label(&self, rows: &Rows<'_>) -> Figure {

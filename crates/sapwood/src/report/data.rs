@@ -63,7 +63,7 @@ pub(super) fn blocks(
             Cell::Histogram(summary.heights.clone()),
             Cell::Text(summary.kind.into()),
             Cell::percent(share(summary.missing)),
-            Cell::Text(summary.values.clone() + &unseen.unwrap_or_default()),
+            Cell::Remark(summary.values.clone() + &unseen.unwrap_or_default()),
         ]
     };
     let header = ["Column", "Distribution", "Type", "Missing", "Values"];

@@ -32,6 +32,28 @@ pub(super) fn title(name: &str) -> String {
     family + setting
 }
 
+fn meaning(metric: &Metric) -> &'static str {
+    match metric {
+        Metric::Rmse => "Typical error, with large ones counting more; lower is better",
+        Metric::Mae => "Mean size of the error; lower is better",
+        Metric::R2 => "Share of the variance that is explained; 1 is best",
+        Metric::Huber(_) => "Squared error for small misses, absolute for large; lower is better",
+        Metric::Pinball(_) => {
+            "Error, weighed by which side of the quantile it is on; lower is better"
+        }
+        Metric::Deviance(_) => "Error on the scale of counts or amounts; lower is better",
+        Metric::LogLoss => "How surprising the truth is to the model; lower is better",
+        Metric::Accuracy => "Share that is predicted right; 1 is best",
+        Metric::F1 => "Balance of precision and recall; 1 is best",
+        Metric::Auc => "Chance that a positive row outranks a negative one; 1 is best",
+        Metric::AveragePrecision => "Precision, averaged over all levels of recall; 1 is best",
+        Metric::Ndcg(_) => "Relevance at the top, as a share of the best order's; 1 is best",
+        Metric::Map(_) => "Precision at the relevant rows near the top; 1 is best",
+        Metric::Concordance => "Chance that the riskier of two rows fails first; 1 is best",
+        Metric::CoxLoss => "How surprising the order of the events is; lower is better",
+    }
+}
+
 /// Also puts the chief metrics, and any doubts about them, at the top of the page.
 pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Result<Vec<Block>> {
     let model = rows.model;
@@ -58,19 +80,22 @@ pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Re
 
     let set = measured.iter().find_map(|it| it.held_out).map(|it| set_name(it.validation_set));
     let mut header = ["Metric", "These rows", "Baseline"].map(String::from).to_vec();
-    header.extend(set.as_ref().map(|set| format!("In training, on {set}")));
+    header.extend(set.iter().map(|_| "In training".into()).chain(["Meaning".into()]));
     let row = |it: &Measured<'_>| {
         let mut cells = vec![Cell::Text(title(&it.metric.name()))];
         let held_out = set.as_ref().map(|_| it.held_out.map_or(f64::NAN, |held| held.value));
         cells.extend([it.value, it.baseline].into_iter().chain(held_out).map(Cell::number));
+        cells.push(Cell::Remark(meaning(it.metric).into()));
         cells
     };
     let averaged = match rows.predictions.ncols() {
         1 => "",
-        _ => " Where there are several classes or targets, a metric covers them all.",
+        _ => " Each metric covers all the classes, labels or outputs.",
     };
+    let trained = set.iter().map(|set| format!(" The figure in training is for {set}."));
+    let note = format!("The baseline {guess}.{}{averaged}", String::from_iter(trained));
     let table = Table::new("Metrics", header, measured.iter().map(row));
-    Ok(vec![Block::Table(Table { note: format!("The baseline {guess}.{averaged}"), ..table })])
+    Ok(vec![Block::Table(Table { note, ..table })])
 }
 
 struct Measured<'a> {

@@ -82,9 +82,10 @@ impl Model {
         if let Some(data) = data {
             rows::with_rows(self, data, |rows| -> Result<()> {
                 page.subtitle = rows.description();
-                performance = metrics::blocks(data, rows, &mut page)?;
+                let measured = metrics::blocks(data, rows, &mut page)?;
                 options.cancel.check()?;
-                performance.extend(task_blocks(rows)?);
+                performance = task_blocks(rows)?;
+                performance.splice(1..1, measured);
                 let effects = Effects::new(rows, &choices, &options.cancel)?;
                 importance = effects.blocks(&options.cancel)?;
                 dependence = dependence::blocks(&effects, &options.cancel)?;
@@ -92,16 +93,17 @@ impl Model {
                 Ok(())
             })?;
         }
+        let curves = Block::Figures(training::figures(self));
+        let model = [vec![curves, overview::facts(self)], tree, vec![overview::parameters(self)]];
         let sections = [
             ("Performance", performance),
             ("Importance", importance),
             ("Dependence", dependence),
-            ("Training", training::blocks(self)),
             ("Data", summary),
-            ("Model", [overview::facts(self)].into_iter().chain(tree).collect()),
+            ("Model", model.concat()),
         ];
         page.sections = sections.map(|(heading, blocks)| section(heading, blocks)).into();
-        page.sections[5].blocks.push(overview::parameters(self));
+
         Ok(Report { page })
     }
 
@@ -118,7 +120,7 @@ fn section(heading: &'static str, mut blocks: Vec<Block>) -> Section {
     Section { heading, blocks }
 }
 
-/// The plots and tables that suit what the model predicts.
+/// The figures that suit what the model predicts, and then any tables.
 fn task_blocks(rows: &Rows<'_>) -> Result<Vec<Block>> {
     Ok(match (rows.model.task(), rows.model.loss()?) {
         _ if !rows.has_targets() => vec![Block::Figures(regression::predictions(rows))],

@@ -115,7 +115,7 @@ pub(super) fn set_name(validation_set: Option<usize>) -> String {
 pub(super) fn output_labels(model: &Model) -> Vec<String> {
     let target = shortened(&model.targets()[0], 30);
     let label = |name: String| match model.task() {
-        Task::Classification => format!("{target} = {}", shortened(&name, 40)),
+        Task::Classification => format!("{target} “{}”", shortened(&name, 40)),
         _ if model.ensemble().link == Link::Sorted && model.ensemble().outputs() > 1 => {
             format!("quantile {name}")
         }

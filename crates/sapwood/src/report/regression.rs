@@ -24,7 +24,7 @@ pub(super) fn blocks(rows: &Rows<'_>) -> Vec<Block> {
         figures.extend(calibration(rows));
     }
     let table = (targets.len() > 1).then(|| Block::Table(by_target(rows)));
-    table.into_iter().chain([Block::Figures(figures)]).collect()
+    [Block::Figures(figures)].into_iter().chain(table).collect()
 }
 
 fn by_target(rows: &Rows<'_>) -> Table {

@@ -88,6 +88,17 @@ impl Distribution {
     /// The middle of each of `bins` equal stretches between the ends, and its share of the weight.
     /// The outermost also hold what lies beyond.
     pub fn histogram(&self, [low, high]: [f64; 2], bins: usize) -> Vec<[f64; 2]> {
+        // Stretches that held unequal numbers of whole values would make a comb of smooth data.
+        let is_whole = high - low >= 2.0 && self.0.iter().all(|[value, _]| value.fract() == 0.0);
+        let (low, high, bins) = match is_whole {
+            true => {
+                let (low, values) = (low.ceil() - 0.5, high.floor() - low.ceil() + 1.0);
+                let width = (values / bins as f64).ceil();
+                let bins = (values / width).ceil();
+                (low, low + bins * width, (bins as usize).max(1))
+            }
+            false => (low, high, bins),
+        };
         let width =
             if high > low { (high - low) / bins as f64 } else { low.abs().max(1.0) / 100.0 };
         let mut columns: Vec<_> =
@@ -134,7 +145,7 @@ mod tests {
     fn weights_count_as_repeated_rows() {
         let values = Distribution::new(vec![[3.0, 1.0], [1.0, 3.0], [f64::NAN, 9.0], [2.0, 1.0]]);
         assert_eq!([0.0, 0.5, 0.7, 1.0].map(|share| values.quantile(share)), [1.0, 1.0, 2.0, 3.0]);
-        assert_eq!(values.histogram([1.0, 3.0], 2), [[1.5, 0.6], [2.5, 0.4]]);
+        assert_eq!(values.histogram([1.0, 3.0], 9), [[1.0, 0.6], [2.0, 0.2], [3.0, 0.2]]);
     }
 
     #[test]

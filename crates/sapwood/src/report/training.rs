@@ -1,14 +1,10 @@
 //! How the fit went: its learning curves.
 
 use sapwood_report::text::count;
-use sapwood_report::{Axis, Block, Chart, Figure, Series};
+use sapwood_report::{Axis, Chart, Figure, Series};
 
 use super::{metrics, overview};
 use crate::Model;
-
-pub(super) fn blocks(model: &Model) -> Vec<Block> {
-    vec![Block::Figures(figures(model))]
-}
 
 /// A chart for each metric, starting with the one that drove early stopping.
 pub(super) fn figures(model: &Model) -> Vec<Figure> {
