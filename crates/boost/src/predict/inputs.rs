@@ -6,6 +6,7 @@ use std::ops::Range;
 use sapwood_core::Column;
 use sapwood_core::simd::Level;
 
+use super::set_table::{MEMBERS_WORTH_A_TABLE, SetTable};
 use crate::bins::Ladder;
 use crate::{Ensemble, Missing, Rule, Split, Threshold};
 
@@ -18,6 +19,8 @@ pub(super) struct Input {
     pub source: usize,
     pub slots: Range<u32>,
     pub reader: Reader,
+    /// Answers its splits for a block, if they ask about large sets.
+    pub table: Option<SetTable>,
 }
 
 #[derive(Clone, Debug)]
@@ -100,6 +103,8 @@ pub(super) struct Inputs {
     pub inputs: Vec<Input>,
     /// The distinct sets of slots that splits ask about, each ascending.
     pub sets: Vec<Vec<u32>>,
+    /// The positions of those that no table answers.
+    pub united_sets: Vec<u32>,
     /// For each source up to the last in use, one more than the position of its first input.
     first_of_source: Vec<u32>,
 }
@@ -139,14 +144,19 @@ impl Asker {
             } else {
                 number_reader(&mut thresholds, zero_is_missing)
             };
-            inputs.push(Input { source: source as usize, slots: end..end + slots, reader });
+            inputs.push(Input {
+                source: source as usize,
+                slots: end..end + slots,
+                reader,
+                table: None,
+            });
             known.push((key, thresholds));
             end += slots;
             if first_of_source[source as usize] == 0 {
                 first_of_source[source as usize] = inputs.len() as u32;
             }
         }
-        let inputs = Inputs { inputs, sets: Vec::new(), first_of_source };
+        let inputs = Inputs { inputs, sets: Vec::new(), united_sets: Vec::new(), first_of_source };
         Self { inputs, known, set_positions: HashMap::new() }
     }
 
@@ -178,7 +188,23 @@ impl Asker {
         self.inputs.slots()
     }
 
-    pub fn finish(self) -> Inputs {
+    pub fn finish(mut self) -> Inputs {
+        let Inputs { inputs, sets, united_sets, .. } = &mut self.inputs;
+        let mut by_input: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
+        for (position, set) in (0..).zip(&*sets) {
+            match set.first() {
+                Some(&slot) => {
+                    let input = inputs.partition_point(|input| input.slots.end <= slot);
+                    by_input.entry(input).or_default().push(position);
+                }
+                None => united_sets.push(position),
+            }
+        }
+        for (input, own) in by_input {
+            let input = &mut inputs[input];
+            input.table = SetTable::new(input.slots.clone(), own.clone(), sets);
+            united_sets.extend(own.into_iter().filter(|_| input.table.is_none()));
+        }
         self.inputs
     }
 }
@@ -210,6 +236,12 @@ fn level_reader(levels: &[u32]) -> (Reader, u32) {
 impl Inputs {
     pub fn slots(&self) -> u32 {
         self.inputs.last().map_or(EMPTY_SLOT + 1, |input| input.slots.end)
+    }
+
+    /// What a block's sets cost, in masks to unite.
+    pub fn cost_of_sets(&self) -> usize {
+        let united = self.united_sets.iter().map(|&set| self.sets[set as usize].len());
+        united.sum::<usize>() + (self.sets.len() - self.united_sets.len()) * MEMBERS_WORTH_A_TABLE
     }
 
     /// The inputs that read one source, with their positions.

@@ -3,6 +3,7 @@
 mod decisions;
 mod inputs;
 mod program;
+mod set_table;
 mod sliced;
 mod walk;
 
@@ -47,7 +48,7 @@ impl Predictor {
     pub fn new(ensemble: &Ensemble) -> Self {
         let program = Program::new(ensemble);
         // Rough costs in cycles: of a block of any size, and of one row's walk.
-        let set_members: usize = program.inputs.sets.iter().map(Vec::len).sum();
+        let set_members = program.inputs.cost_of_sets();
         let block =
             4 * program.gates.len() + 4 * program.inputs.slots() as usize + set_members + 1000;
         let walk: usize = program.trees.iter().map(|tree| 5 * tree.code_bits() + 10).sum();

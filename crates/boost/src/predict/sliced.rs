@@ -20,7 +20,7 @@ pub(super) const MAX_CODE_BITS: usize = 16;
 const TREES_A_PASS: usize = 4;
 
 /// One bit for each row of a block.
-type Mask = [u64; BLOCK_ROWS / 64];
+pub(super) type Mask = [u64; BLOCK_ROWS / 64];
 /// One byte of each row's leaf code.
 type CodeBytes = [u8; BLOCK_ROWS];
 
@@ -31,6 +31,8 @@ pub(super) struct Slicer<'a> {
     masks: Vec<Line>,
     /// For each place among a tree's leaves, the rows that end there or further right.
     beyond: Vec<Line>,
+    /// The positions and slots of the rows, for an input with a table of sets.
+    entries: Vec<(usize, u32)>,
     rows: usize,
 }
 
@@ -39,7 +41,13 @@ impl<'a> Slicer<'a> {
         let masks = program.inputs.slots() as usize + program.inputs.sets.len();
         let splits = program.trees.iter().map(|tree| tree.splits.len()).max().unwrap_or(0);
         let lines = |count: usize| aligned::zeroed(count * size_of::<Mask>());
-        Self { program, masks: lines(masks), beyond: lines(splits + 2), rows: 0 }
+        Self {
+            program,
+            masks: lines(masks),
+            beyond: lines(splits + 2),
+            entries: Vec::new(),
+            rows: 0,
+        }
     }
 
     /// Sorts a block of rows into the slots.
@@ -74,8 +82,17 @@ impl<'a> Slicer<'a> {
                 {
                     continue;
                 }
-                masks[slots(&input.slots)].fill([0; 8]);
                 let buffer = &mut buffer[..rows.len()];
+                if let Some(table) = &input.table {
+                    let entries = &mut self.entries;
+                    entries.clear();
+                    input.visit(simd.level(), column, rows.start, buffer, |at, slot| {
+                        entries.push((at, slot))
+                    });
+                    table.fill(simd, entries, &mut masks[inputs.slots() as usize..]);
+                    continue;
+                }
+                masks[slots(&input.slots)].fill([0; 8]);
                 input.visit(simd.level(), column, rows.start, buffer, |at, slot| {
                     enter(masks, at, slot)
                 });
@@ -95,7 +112,8 @@ impl<'a> Slicer<'a> {
             }
         }
         let (slots, sets) = masks.split_at_mut(inputs.slots() as usize);
-        for (mask, set) in sets.iter_mut().zip(&inputs.sets) {
+        for &position in &inputs.united_sets {
+            let (mask, set) = (&mut sets[position as usize], &inputs.sets[position as usize]);
             let mut union = u64x8::splat(simd, 0);
             set.iter().for_each(|&slot| union |= vector(&slots[slot as usize]));
             union.store_array(mask);

@@ -75,7 +75,9 @@ impl<'a, 'f> Walker<'a, 'f> {
         let (input, set) = (&inputs.inputs[fork.input as usize], &inputs.sets[fork.span as usize]);
         let mut found = false;
         let column = &self.features.columns()[input.source];
-        input.visit(self.level, column, self.row, &mut [0], |_, slot| found |= set.contains(&slot));
+        input.visit(self.level, column, self.row, &mut [0], |_, slot| {
+            found |= set.binary_search(&slot).is_ok()
+        });
         found
     }
 

@@ -105,6 +105,35 @@ fn slices_and_walks_match_partitioning() {
 }
 
 #[test]
+fn large_sets_of_levels_are_answered_from_a_table() {
+    const MANY: u32 = 300;
+    let mut draws = Draws::new(4);
+    let mut ensemble = random_ensemble(&mut draws, &[90; 8], Link::Identity);
+    let nodes = ensemble.trees.iter_mut().flat_map(|tree| &mut tree.nodes);
+    for split in nodes.filter_map(|node| Some(&mut node.branch.as_mut()?.split)) {
+        if let Rule::Levels(set) = &mut split.rule {
+            let share = draws.pick(&[0.0, 0.2, 0.5]);
+            *set = (0..MANY - 9).filter(|_| draws.chance(share)).collect();
+        }
+    }
+    let (small, code) = (random_features(&mut draws, 700), |it: &mut Draws| it.below(310) as u32);
+    let mut columns = small.columns().to_vec();
+    columns[3] = Column::Levels { codes: Array1::from(draws.many(700, code)).into(), levels: MANY };
+    let sets = (0..700).map(|row| draws.many(row % 4, code));
+    columns[4] = Column::LevelSets(LevelSets::new(sets, MANY));
+    let features = Features::new(700, columns, small.sparse().cloned()).unwrap();
+    for features in [features.clone(), features.with_absent_missing()] {
+        let (expected, mut predictor) = (plain(&ensemble, &features), Predictor::new(&ensemble));
+        for (name, level) in simd::levels() {
+            for sliced_from in [1, usize::MAX] {
+                (predictor.level, predictor.sliced_from) = (level, sliced_from);
+                assert!(predicted(&predictor, &features) == expected, "{name}, {sliced_from}");
+            }
+        }
+    }
+}
+
+#[test]
 fn trees_at_and_past_the_limit_of_slicing_are_predicted() {
     let mut draws = Draws::new(2);
     for leaves in [1 << 16, (1 << 16) + 1] {
