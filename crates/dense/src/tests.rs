@@ -260,6 +260,9 @@ fn deadlines_cancelling_divergence_and_bad_settings_are_reported() {
     assert!(message(&training, Settings { learning_rate: 1e4, ..small() }).contains("diverged"));
     assert!(message(&training, Settings { dropout: 1.0, ..small() }).contains("`dropout`"));
     assert!(message(&Training { loss: &Loss::Cox, ..training }, small()).contains("survival"));
+    let codes = Array1::from_iter(0..ROWS as u32).into();
+    let vast = Features::new(ROWS, vec![Column::Levels { codes, levels: 1 << 24 }], None).unwrap();
+    assert!(message(&Training { features: &vast, ..training }, small()).contains("the limit"));
     problem.cancel.request();
     assert_eq!(message(&training, small()), "interrupted");
 }

@@ -233,7 +233,7 @@ impl<'a> Trainer<'a> {
         let mut goal = Goal::new(training, &rows);
         let mut inputs = match start.earlier() {
             Some(earlier) => earlier.inputs.clone(),
-            None => survey::inputs(features, &rows, outputs, settings),
+            None => survey::inputs(features, &rows, outputs, settings)?,
         };
         let (count, encoded) = (rows.len(), Encoded::new(&inputs, training, rows)?);
         let usage = |(index, input)| Usage::new(index, input, &encoded, &goal);

@@ -58,10 +58,12 @@ impl Schedule {
     fn plan(&mut self, deadline: Instant) {
         let now = Instant::now();
         let left = deadline.saturating_duration_since(now).as_secs_f64();
-        let affordable = match self.steps {
-            _ if left == 0.0 => 0.0,
-            0 => f64::INFINITY,
-            steps => left * steps as f64 / (now - self.started).as_secs_f64() - self.reserve,
+        let spent = (now - self.started).as_secs_f64();
+        let affordable = match left {
+            0.0 => 0.0,
+            // The first steps are slow, and say little of the pace.
+            _ if self.steps == 0 || 20.0 * spent < left => f64::INFINITY,
+            _ => left * self.steps as f64 / spent - self.reserve,
         };
         self.planned = self.wanted.min(self.steps.saturating_add(affordable as usize));
         self.is_cut_short |= self.planned < self.wanted;

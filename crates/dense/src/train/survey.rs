@@ -1,6 +1,6 @@
 //! What the training rows say of each feature: its knots, and how much each slot is used.
 
-use sapwood_core::{Column, Features};
+use sapwood_core::{Column, Error, Features, Result};
 
 use super::{Encoded, goal::Goal, sample};
 use crate::input::{Coding, Input, number};
@@ -12,13 +12,16 @@ const SAMPLE_ROWS: usize = 8192;
 /// The vector of all sparse features together, as a multiple of a category's.
 const SPARSE_WIDTH_FACTOR: usize = 4;
 
+/// Training holds six copies of each weight, for every fold that runs: 800 MB at this many.
+const MAX_WEIGHTS: usize = 1 << 25;
+
 /// An input of zeros for each feature that varies among `rows`.
 pub(super) fn inputs(
     features: &Features<'_>,
     rows: &[u32],
     outputs: usize,
     settings: &Settings,
-) -> Vec<Input> {
+) -> Result<Vec<Input>> {
     let few = sample(rows, SAMPLE_ROWS);
     let all = || rows.iter().map(|&row| row as usize);
     let level_width = |slots: usize| slots.next_multiple_of(4).min(settings.level_width);
@@ -47,15 +50,26 @@ pub(super) fn inputs(
         for (column, value) in all().flat_map(|row| sparse.row(row)).filter(|it| it.1.is_finite()) {
             limits[column] = limits[column].max(value.abs());
         }
-        (Coding::Sparse(limits), SPARSE_WIDTH_FACTOR * settings.level_width)
+        let most = (MAX_WEIGHTS / 4 / sparse.columns()).max(1);
+        (Coding::Sparse(limits), most.min(SPARSE_WIDTH_FACTOR * settings.level_width))
     });
-    let input = |(feature, found): (usize, Option<(Coding, usize)>)| {
-        let (coding, width) = found?;
-        let width = if settings.hidden.is_empty() { outputs } else { width };
+    let width = |own| if settings.hidden.is_empty() { outputs } else { own };
+    let found = features.columns().iter().map(of_column).chain([sparse]).enumerate();
+    let found =
+        found.filter_map(|(feature, it)| it.map(|(coding, own)| (feature, coding, width(own))));
+    let (found, first_units) = (Vec::from_iter(found), settings.hidden.first().unwrap_or(&0));
+    let weights: usize =
+        found.iter().map(|(_, it, width)| (it.slots() + first_units) * width).sum();
+    if weights > MAX_WEIGHTS {
+        return Err(Error::Data(format!(
+            "these columns would need {weights} weights in a dense model; the limit is {MAX_WEIGHTS}"
+        )));
+    }
+    let input = |(feature, coding, width): (usize, Coding, usize)| {
         let (table, mean) = (vec![0.0; coding.slots() * width], vec![0.0; width]);
-        Some(Input { feature, coding, table, mean })
+        Input { feature, coding, table, mean }
     };
-    features.columns().iter().map(of_column).chain([sparse]).enumerate().filter_map(input).collect()
+    Ok(found.into_iter().map(input).collect())
 }
 
 fn varies<T: PartialEq>(mut values: impl Iterator<Item = T>) -> bool {

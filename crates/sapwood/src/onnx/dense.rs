@@ -16,7 +16,7 @@ pub(super) fn scores(graph: &Graph, member: &DenseMember, features: &[Feature]) 
         Vec::from_iter(network.inputs().iter().map(|input| embed(graph, input, features)));
     let mut units = match (vectors.is_empty(), network.is_linear()) {
         (true, _) => return weighted(network.bias()),
-        (_, true) => graph.op("Sum", &vectors),
+        (_, true) => graph.sum(&vectors),
         (_, false) => graph.across("Concat", &vectors),
     };
     for (index, layer) in network.layers().iter().enumerate() {
@@ -26,10 +26,7 @@ pub(super) fn scores(graph: &Graph, member: &DenseMember, features: &[Feature]) 
         let given = if index > 0 { graph.op("Relu", &[units]) } else { units };
         units = graph.op("Gemm", &[given, weights, biases]);
     }
-    graph.op(
-        "Add",
-        &[graph.op("Mul", &[units, weighted(network.scale())]), weighted(network.bias())],
-    )
+    graph.sum(&[graph.op("Mul", &[units, weighted(network.scale())]), weighted(network.bias())])
 }
 
 /// Rows by the input's width.
@@ -65,10 +62,10 @@ fn interpolate(graph: &Graph, input: &Input, knots: &[f64], numbers: Value) -> V
     let (curve, missing) = input.table.split_at(knots.len() * width);
     let mut vectors = graph.widened(width, curve[..width].iter().copied());
     if knots.len() > 1 {
-        let starts = graph.vector(knots[..knots.len() - 1].iter().copied());
+        let starts = graph.vector(knots[..knots.len() - 1].iter().map(|knot| -knot));
         let lengths = graph.vector(knots.windows(2).map(|ends| ends[1] - ends[0]));
         let shares =
-            graph.clip(graph.op("Div", &[graph.op("Sub", &[numbers, starts]), lengths]), 0.0, 1.0);
+            graph.clip(graph.op("Div", &[graph.sum(&[numbers, starts]), lengths]), 0.0, 1.0);
         let rises =
             curve.iter().zip(&curve[width..]).map(|(&low, &high)| f64::from(high) - f64::from(low));
         vectors =

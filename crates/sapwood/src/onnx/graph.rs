@@ -142,6 +142,11 @@ impl Graph {
         self.op(op, &[value, self.scalar(constant)])
     }
 
+    /// Adds doubles. ONNX Runtime drops an `Add` of a constant that is zero in single precision.
+    pub fn sum(&self, terms: &[Value]) -> Value {
+        self.op("Sum", terms)
+    }
+
     pub fn cast(&self, value: Value, to: Type) -> Value {
         self.op_in("", "Cast", &[value], vec![Attribute::int("to", to as i64)])
     }

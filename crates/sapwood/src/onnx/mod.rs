@@ -43,14 +43,10 @@ pub(crate) fn export(model: &Model) -> Result<Exported> {
     derived::extend(&graph, &model.signature().derived, &mut inputs.features);
     let trees = trees::scores(&graph, model.ensemble(), &inputs.features);
     let members = model.dense_members().iter();
-    let mut parts: Vec<Value> =
-        members.map(|it| dense::scores(&graph, it, &inputs.features)).collect();
+    let members = members.map(|member| dense::scores(&graph, member, &inputs.features));
+    let mut parts = Vec::from_iter([trees].into_iter().chain(members));
     parts.extend(inputs.offset());
-    declare_outputs(
-        &graph,
-        model,
-        parts.into_iter().fold(trees, |sum, it| graph.op("Add", &[sum, it])),
-    );
+    declare_outputs(&graph, model, graph.sum(&parts));
     let notes = inputs.notes;
 
     let classes = serde_json::Value::from_iter(model.classes().iter().map(level_to_json));

@@ -18,7 +18,7 @@ pub(super) fn scores(graph: &Graph, ensemble: &Ensemble, features: &[Feature]) -
     let (outputs, bias) = (ensemble.outputs(), graph.vector(ensemble.bias.iter().copied()));
     let zeros = |columns| graph.zeros(features[0].tensor(), columns);
     if ensemble.trees.is_empty() {
-        return graph.op("Add", &[zeros(outputs), bias]);
+        return graph.sum(&[zeros(outputs), bias]);
     }
     let (columns, sums) = (Columns::new(ensemble, features), Sums::new(ensemble));
     let mut table = NodeTable::default();
@@ -30,10 +30,9 @@ pub(super) fn scores(graph: &Graph, ensemble: &Ensemble, features: &[Feature]) -
     let mut total =
         graph.cast(graph.op_in(ML, "TreeEnsembleRegressor", &[matrix], attributes), Type::Double);
     if sums.parts == 2 {
-        total =
-            graph.op("Add", &[0..outputs, outputs..2 * outputs].map(|it| graph.columns(total, it)));
+        total = graph.sum(&[0..outputs, outputs..2 * outputs].map(|it| graph.columns(total, it)));
     }
-    graph.op("Add", &[graph.with("Mul", total, sums.unit), bias])
+    graph.sum(&[graph.with("Mul", total, sums.unit), bias])
 }
 
 /// The operator's results have single precision, and a regression's may cancel against the bias.
