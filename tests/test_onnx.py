@@ -128,11 +128,10 @@ def test_a_default_model_holds_its_statistics_pairs_and_calendar(export, rng):
     X, y = mixed(rng, 12_000)
     model = sw.Regressor(learning_rate=0.4).fit(X, y)
     derived = " ".join(model.derived_features_)
-    assert "by town, shop" in derived and "day of year(sold)" in derived
+    assert "by town, shop" in derived
+    assert "day of year(sold)" in derived
     graph = export(model)
-    assert list(graph.types.values()) == 2 * ["double"] + 2 * ["string"] + ["double"] + 2 * [
-        "int64"
-    ]
+    assert " ".join(graph.types.values()) == "double double string string double int64 int64"
     assert "`sold` takes microseconds since 1970" in graph.notes
     graph.check(unseen(rng))
 
