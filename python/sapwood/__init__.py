@@ -19,6 +19,7 @@ from ._errors import (
 )
 from ._estimators import Classifier, Ranker, Regressor, import_model, load
 from ._explain import Explanation, PartialDependence, PermutationImportance
+from ._file import File
 from ._native import VERSION
 from ._report import Report
 from ._trainer import Stats, Step, Trainer
@@ -33,6 +34,7 @@ __all__ = [
     "Explanation",
     "ExportError",
     "ExportWarning",
+    "File",
     "InternalError",
     "LeakWarning",
     "Metric",

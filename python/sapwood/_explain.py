@@ -125,11 +125,9 @@ class Explaining:
         """
         explainer = self._explainer()
         offset = _input.labels(X, offset, "offset")
-        values, bases, data, labelled = explainer.explain(X, offset, bool(interactions))
-        cells = data.astype(object) if labelled else data
-        for column, labels in labelled:
-            positions = np.nan_to_num(data[:, column], nan=-1).astype(np.intp)
-            cells[:, column] = np.array([*labels, np.nan], dtype=object)[positions]
+        blocks = explainer.explain(X, offset, bool(interactions))
+        parts = zip(*((*block[:2], _cells(*block[2:])) for block in blocks), strict=True)
+        values, bases, cells = (part[0] if len(part) == 1 else np.vstack(part) for part in parts)
         outputs = explainer.output_names if bases.shape[1] > 1 else None
         names, is_sampled = explainer.column_names, explainer.is_sampled
         return Explanation(_flat(values), _flat(bases), cells, names, outputs, is_sampled)
@@ -198,6 +196,15 @@ class Explaining:
     def tree_graphviz(self, tree: int = 0) -> str:
         """The tree at this position in Graphviz's DOT language, as `graphviz.Source` takes it."""
         return self._explainer().tree(tree, True)
+
+
+def _cells(numbers: NDArray[np.float64], labelled: list[tuple[int, list[Any]]]) -> NDArray[Any]:
+    """Puts each label in the place of the number that indexes it."""
+    cells = numbers.astype(object) if labelled else numbers
+    for column, labels in labelled:
+        positions = np.nan_to_num(numbers[:, column], nan=-1).astype(np.intp)
+        cells[:, column] = np.array([*labels, np.nan], dtype=object)[positions]
+    return cells
 
 
 def _flat(values: NDArray[np.float64]) -> NDArray[np.float64]:

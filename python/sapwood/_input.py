@@ -4,7 +4,7 @@ Nothing here decides what a value means, and no library is imported that the cal
 
 A table is a matrix of float32, float64 or int64, or one of
     ("named", columns, names), ("unnamed", columns, rows), ("arrow_stream", capsule),
-    ("csr" or "csc", (offsets, indices, values), shape), ("path", path).
+    ("csr" or "csc", (offsets, indices, values), shape), ("path", path, options).
 A column is a vector of those types, of bool or of int8, a list of objects, or one of
     ("times" or "durations", ticks, unit), ("coded", codes, column), ("unicode", code points),
     ("arrow_stream", capsule), ("arrow_array", capsules).
@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _file
 from ._errors import DataError, DataTypeError
 
 _READ_IN_PLACE = frozenset(np.dtype(name) for name in ("float32", "float64", "int64", "bool"))
@@ -56,7 +57,7 @@ def table(X: Any) -> object:
             return "named", [column(values) for values in X.values()], X
         return "named", [[value] for value in X.values()], X
     if is_path(X):
-        return "path", os.path.expanduser(X)
+        return "path", os.path.expanduser(X), _file.options(X)
     if _is(X, "polars", "DataFrame"):
         X = _portable_polars(X)
     elif _is(X, "polars", "LazyFrame"):

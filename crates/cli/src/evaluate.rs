@@ -2,11 +2,12 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clap::Args;
 use sapwood::custom::AnyMetric;
-use sapwood::{Model, Params, Table, Value};
+use sapwood::table::Source;
+use sapwood::{Dataset, Files, Model, Params, Table, Value};
 use serde_json::{Map, json};
 
 use crate::failure::Outcome;
@@ -19,7 +20,7 @@ use crate::summary;
 pub struct Scoring {
     /// The model file
     pub model: PathBuf,
-    /// A CSV, TSV, Parquet or LibSVM file, a folder or quoted glob of them, or - for standard input
+    /// A CSV, TSV, Parquet, LibSVM or .xlsx file, a folder or quoted glob of them, or - for standard input
     data: PathBuf,
     /// The number of threads; all that are available unless given
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -41,12 +42,14 @@ impl Scoring {
         threads(self.n_jobs)
     }
 
-    pub fn load(&self) -> Outcome<(Model, Table<'static>)> {
+    pub fn open(&self) -> Outcome<(Model, Source)> {
         let threads = self.threads()?;
-        Ok((
-            Model::load(&self.model)?.with_threads(threads),
-            self.reading.read(&self.data, threads)?,
-        ))
+        Ok((Model::load(&self.model)?.with_threads(threads), self.reading.open(&self.data)?))
+    }
+
+    pub fn load(&self) -> Outcome<(Model, Table<'static>)> {
+        let (model, source) = self.open()?;
+        Ok((model, self.threads()?.install(|| source.read())?))
     }
 }
 
@@ -71,30 +74,28 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
-        let (model, table) = self.scoring.load()?;
-        let table = self.groups.add_queries(table)?;
-        let mut data = self.groups.name(self.offset.labelled(&table, &self.target));
-        let weight =
-            self.weight.as_deref().or(model.weight().filter(|name| table.column(name).is_ok()));
-        if let Some(weight) = weight {
-            data = data.weight(weight);
-        }
+        let (model, source) = self.scoring.open()?;
+        let weight = OnceLock::new();
+        let data = Files::new(self.groups.add_queries_to(source)?, |block| {
+            let own = || model.weight().filter(|name| block.column(name).is_ok());
+            let weight = weight.get_or_init(|| self.weight.as_deref().or_else(own));
+            let data = self.groups.name(self.offset.labelled(block, &self.target));
+            weight.iter().copied().fold(data, Dataset::weight)
+        });
         let metrics = match self.eval_metric.is_empty() {
             true => model.usual_metrics(),
             false => self.eval_metric.iter().map(|name| model.metric(name.trim())).collect(),
         };
         let metrics: Vec<_> = metrics?.into_iter().map(|it| Arc::new(it) as AnyMetric).collect();
-        let metrics = metrics.iter().map(|it| it.name()).zip(model.measure(&data, &metrics)?);
+        let metrics =
+            metrics.iter().map(|it| it.name()).zip(model.measure_in_blocks(&data, &metrics)?);
+        let (rows, weight) = (data.rows(), weight.get().copied().flatten());
         if json {
             let metrics: Map<_, _> = metrics.map(|(name, value)| (name, value.into())).collect();
-            writeln!(
-                output,
-                "{:#}",
-                json!({"rows": table.rows(), "weight": weight, "metrics": metrics})
-            )?;
+            writeln!(output, "{:#}", json!({"rows": rows, "weight": weight, "metrics": metrics}))?;
         } else {
             let weighted = weight.map(|name| format!(", weighted by {name}")).unwrap_or_default();
-            let heading = format!("On {}{weighted}", summary::counted(table.rows(), "row"));
+            let heading = format!("On {}{weighted}", summary::counted(rows, "row"));
             summary::section(
                 &heading,
                 metrics.map(|(name, value)| [name, summary::rounded(value)]),

@@ -1,6 +1,5 @@
 //! `sapwood explain` and `sapwood tree`.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use sapwood::{Dataset, Model, RawColumn, Table};
 use serde_json::json;
 
 use crate::evaluate::Scoring;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::files::column_names;
 use crate::output::{Columns, Destination};
 use crate::roles::Offset;
@@ -85,31 +84,32 @@ struct Dependence {
 
 impl Explain {
     pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
-        let (model, table) = self.destination.load(&self.scoring)?;
-        let kept = self.destination.kept(&table)?;
-        let results = if self.importance.importance {
-            self.importance.columns(&model, &table, &self.offset)?
-        } else if self.dependence.dependence.is_empty() {
-            self.shapley_values(&model, &table)?
-        } else {
-            self.dependence.columns(&model, &table, &self.offset)?
-        };
-        let mut names = HashSet::new();
-        if let Some((name, _)) = results.iter().find(|(name, _)| !names.insert(name)) {
-            return Err(Failure::Failed(format!(
-                "two columns of the output would be named `{name}`"
-            )));
+        let (model, stream) = self.destination.open(&self.scoring)?;
+        if self.importance.importance {
+            return stream
+                .whole(json, output, |it| self.importance.columns(&model, it, &self.offset));
+        } else if !self.dependence.dependence.is_empty() {
+            return stream
+                .whole(json, output, |it| self.dependence.columns(&model, it, &self.offset));
         }
-        self.destination.write(kept, results, self.scoring.threads()?, json, output)
+        let options = ExplainOptions { cancel: stream.cancel() };
+        let columns = model.column_count().saturating_pow(1 + u32::from(self.interactions));
+        let width = columns.saturating_mul(model.ensemble().outputs());
+        stream.by_row(width, json, output, |table| self.shapley_values(&model, table, &options))
     }
 
-    fn shapley_values(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
-        let (rows, options) = (self.offset.rows(table), ExplainOptions::default());
+    fn shapley_values(
+        &self,
+        model: &Model,
+        table: &Table<'_>,
+        options: &ExplainOptions,
+    ) -> Outcome<Columns<'static>> {
+        let rows = self.offset.rows(table);
         let (outputs, count) = (model.output_names(), model.column_count());
         let name = |column| model.column_name(column);
         if !self.interactions {
-            let explained = model.explain(rows, &options)?;
-            if explained.is_sampled {
+            let explained = model.explain(rows, options)?;
+            if explained.is_sampled && table.first_row() == 0 {
                 let note = "note: the Shapley values of the MLP members are sampled, not exact";
                 let _ = writeln!(std::io::stderr(), "{note}");
             }
@@ -119,7 +119,7 @@ impl Explain {
             }
             return Ok(columns);
         }
-        let explained = model.explain_interactions(rows, &options)?;
+        let explained = model.explain_interactions(rows, options)?;
         let mut columns = by_output("base", &outputs, explained.base_values.view());
         for (first, second) in (0..count).flat_map(|it| (it..count).map(move |other| (it, other))) {
             let halves = if first == second { 1.0 } else { 2.0 };

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use clap::{Args, ValueEnum};
-use sapwood::table::{self, DateOrder, DecimalMark, Format, Source};
+use clap::Args;
+use sapwood::table::{self, Source};
 use sapwood::{ReadOptions, Table, Threads};
 
 use crate::failure::{Failure, Outcome};
@@ -12,54 +12,30 @@ use crate::failure::{Failure, Outcome};
 #[derive(Args)]
 #[command(next_help_heading = "Reading tables (found from the file unless given)")]
 pub struct Reading {
-    /// The kind of file
-    #[arg(long)]
-    format: Option<FormatName>,
+    /// The kind of file: csv, tsv, parquet, libsvm or xlsx
+    #[arg(long, value_parser = option("format"))]
+    format: Option<String>,
     /// The character between cells, or `tab`
-    #[arg(long, value_name = "CHARACTER", value_parser = delimiter)]
-    delimiter: Option<u8>,
-    /// The mark before a number's fraction
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<MarkName>,
-    /// Whether 03/04/2026 has its day or its month first
-    #[arg(long, value_name = "ORDER")]
-    date_order: Option<OrderName>,
+    #[arg(long, value_name = "CHARACTER", value_parser = option("delimiter"))]
+    delimiter: Option<String>,
+    /// The mark before a number's fraction: point or comma
+    #[arg(long, value_name = "MARK", value_parser = option("decimal"))]
+    decimal: Option<String>,
+    /// Whether 03/04/2026 has its day or its month first: dmy or mdy
+    #[arg(long, value_name = "ORDER", value_parser = option("date_order"))]
+    date_order: Option<String>,
     /// The encoding of text, such as windows-1252
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = option("encoding"))]
     encoding: Option<String>,
     /// The sheet of a workbook in which several have data
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatName {
-    Csv,
-    Tsv,
-    Parquet,
-    Libsvm,
-    Xlsx,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum MarkName {
-    #[value(alias = ".")]
-    Point,
-    #[value(alias = ",")]
-    Comma,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum OrderName {
-    Dmy,
-    Mdy,
-}
-
-fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err("it must be `tab` or one ASCII character, and not a quote or a line break"),
+fn option(name: &'static str) -> impl Fn(&str) -> Result<String, String> + Clone {
+    move |value| match ReadOptions::default().set(name, value) {
+        Ok(()) => Ok(value.into()),
+        Err(rule) => Err(format!("it {rule}")),
     }
 }
 
@@ -70,27 +46,18 @@ impl Reading {
     }
 
     pub fn open(&self, path: &Path) -> Outcome<Source> {
-        let options = ReadOptions {
-            format: self.format.map(|format| match format {
-                FormatName::Csv | FormatName::Tsv => Format::Delimited,
-                FormatName::Parquet => Format::Parquet,
-                FormatName::Libsvm => Format::LibSvm,
-                FormatName::Xlsx => Format::Workbook,
-            }),
-            delimiter: self
-                .delimiter
-                .or(matches!(self.format, Some(FormatName::Tsv)).then_some(b'\t')),
-            decimal: self.decimal.map(|mark| match mark {
-                MarkName::Point => DecimalMark::Point,
-                MarkName::Comma => DecimalMark::Comma,
-            }),
-            date_order: self.date_order.map(|order| match order {
-                OrderName::Dmy => DateOrder::DayFirst,
-                OrderName::Mdy => DateOrder::MonthFirst,
-            }),
-            encoding: self.encoding.clone(),
-            sheet: self.sheet.clone(),
-        };
+        let mut options = ReadOptions::default();
+        for (name, value) in [
+            ("format", &self.format),
+            ("delimiter", &self.delimiter),
+            ("decimal", &self.decimal),
+            ("date_order", &self.date_order),
+            ("encoding", &self.encoding),
+            ("sheet", &self.sheet),
+        ] {
+            let set = value.iter().try_for_each(|value| options.set(name, value));
+            set.expect("the flags were checked");
+        }
         Ok(Source::open(path, &options)?)
     }
 }
@@ -114,7 +81,11 @@ pub fn check_not_an_input<'p>(
     inputs: impl IntoIterator<Item = &'p Path>,
 ) -> Outcome {
     let target = fs::canonicalize(output).ok().filter(|target| target.is_file());
-    if target.is_some() && inputs.into_iter().any(|input| fs::canonicalize(input).ok() == target) {
+    let file = |input: &Path| match input == Path::new("-") {
+        true => fs::canonicalize("/dev/stdin").ok(),
+        false => fs::canonicalize(input).ok(),
+    };
+    if target.is_some() && inputs.into_iter().any(|input| file(input) == target) {
         let output = output.display();
         return Err(Failure::Usage(format!(
             "{output} is an input of this command; choose another output"

@@ -11,6 +11,7 @@ mod predict;
 mod progress;
 mod report;
 mod roles;
+mod sink;
 mod summary;
 mod train;
 

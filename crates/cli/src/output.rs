@@ -1,17 +1,24 @@
 //! Where a command's table of results goes.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sapwood::{Model, RawColumn, Table, Threads, table};
+use sapwood::table::Source;
+use sapwood::{Cancel, Model, RawColumn, Table, Threads, table};
 
 use crate::evaluate::Scoring;
 use crate::failure::{Failure, Outcome};
 use crate::files::{self, column_names};
+use crate::sink::Sink;
 use crate::summary;
+use crate::train::cancel_on_signals;
 
 pub type Columns<'a> = Vec<(String, RawColumn<'a>)>;
+
+/// The most cells of results that are held at once.
+const RESULT_CELLS: usize = 1 << 22;
 
 #[derive(Args)]
 pub struct Destination {
@@ -23,77 +30,121 @@ pub struct Destination {
     keep: Vec<String>,
 }
 
+/// Rows on their way from files to a [`Destination`].
+pub struct Stream<'d> {
+    destination: &'d Destination,
+    source: Source,
+    threads: Threads,
+    cancel: Cancel,
+}
+
 impl Destination {
     fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|&path| path != Path::new("-"))
     }
 
-    /// Reads the inputs, and checks that the results can be written without harming them.
-    pub fn load(&self, scoring: &Scoring) -> Outcome<(Model, Table<'static>)> {
+    /// Opens the inputs, and checks that the results can be written without harming them.
+    pub fn open(&self, scoring: &Scoring) -> Outcome<(Model, Stream<'_>)> {
         self.file().map(files::check_writable).transpose()?;
-        let (model, table) = scoring.load()?;
+        let (model, source) = scoring.open()?;
+        let mut cancel = Cancel::default();
         if let Some(file) = self.file() {
-            files::check_not_an_input(file, table.files().chain([scoring.model.as_path()]))?;
+            files::check_not_an_input(file, source.files().chain([scoring.model.as_path()]))?;
+            // The draft must be removed. Without one, a signal may as well end the process.
+            cancel = cancel_on_signals()?;
         }
-        if table.empty_rows() > 0 {
-            let rows = summary::counted(table.empty_rows(), "row");
-            let _ = writeln!(io::stderr(), "note: skipped {rows} without any value");
-        }
-        Ok((model, table))
+        let (source, threads) = (source.with_cancel(cancel.clone()), scoring.threads()?);
+        Ok((model, Stream { destination: self, source, threads, cancel }))
     }
 
-    /// The columns that `--keep` names.
-    pub fn kept<'t>(&self, table: &'t Table<'_>) -> Outcome<Columns<'t>> {
-        let keep = |name: String| {
-            let column = table.column(&name)?;
-            Ok((column.name().map_or(name, Into::into), column.raw().clone()))
-        };
-        column_names(&self.keep, table).into_iter().map(keep).collect()
-    }
-
-    pub fn write<'a>(
-        &self,
-        kept: Columns<'a>,
-        results: Columns<'a>,
-        threads: Threads,
-        json: bool,
-        output: &mut (dyn Write + Send),
-    ) -> Outcome {
-        if let Some((name, _)) = kept.iter().find(|kept| results.iter().any(|new| new.0 == kept.0))
-        {
-            return Err(Failure::Usage(format!(
-                "cannot keep `{name}`: the output has a column of that name"
+    /// The columns that `--keep` names, followed by the results.
+    fn joined<'t>(&self, table: &'t Table<'_>, results: Columns<'t>) -> Outcome<Table<'t>> {
+        let mut names = HashSet::new();
+        if let Some((name, _)) = results.iter().find(|(name, _)| !names.insert(name.as_str())) {
+            return Err(Failure::Failed(format!(
+                "two columns of the output would be named `{name}`"
             )));
         }
-        let result = Table::from_columns(kept.into_iter().chain(results))?;
-        threads.install(|| match (self.file(), json) {
-            (None, false) => Ok(result.write_csv(output)?),
-            (Some(file), false) => Ok(result.write(file)?),
-            (None, true) => Ok(write_json(&result, output)?),
-            (Some(file), true) => table::write_atomically(file, |file| write_json(&result, file))
-                .map_err(|error| table::Error::io(file, error).into()),
-        })
+        let keep = |name: String| {
+            let column = table.column(&name)?;
+            match column.name().map_or(name, Into::into) {
+                name if names.contains(name.as_str()) => Err(Failure::Usage(format!(
+                    "cannot keep `{name}`: the output has a column of that name"
+                ))),
+                name => Ok((name, column.raw().clone())),
+            }
+        };
+        let kept: Columns<'t> =
+            column_names(&self.keep, table).into_iter().map(keep).collect::<Outcome<_>>()?;
+        Ok(Table::from_columns(kept.into_iter().chain(results))?)
     }
 }
 
-/// An array with an object for each row, one to a line.
-fn write_json(table: &Table<'_>, output: &mut dyn Write) -> io::Result<()> {
-    let columns =
-        table.columns().map(|column| Ok((column.name().unwrap_or_default(), column.values()?)));
-    let mut columns: Vec<_> = columns.collect::<table::Result<_>>().map_err(io::Error::other)?;
-    let mut output = io::BufWriter::new(output);
-    write!(output, "[")?;
-    for row in 0..table.rows() {
-        let cells = columns
-            .iter_mut()
-            .map(|(name, values)| (*name, values.next().flatten().as_ref().map(summary::level)));
-        write!(
-            output,
-            "{}\n{}",
-            if row == 0 { "" } else { "," },
-            serde_json::Value::from_iter(cells)
-        )?;
+impl Stream<'_> {
+    pub fn cancel(&self) -> Cancel {
+        self.cancel.clone()
     }
-    writeln!(output, "\n]")?;
-    output.flush()
+
+    /// Writes the results of a few rows at a time. A row has about `width` of them.
+    pub fn by_row<'r>(
+        &self,
+        width: usize,
+        json: bool,
+        output: &mut (dyn Write + Send),
+        results: impl Fn(&Table<'_>) -> Outcome<Columns<'r>> + Sync,
+    ) -> Outcome {
+        let most = (RESULT_CELLS / width.max(1)).max(1);
+        self.write(self.source.blocks(), most, json, output, results)
+    }
+
+    /// Writes results that need all the rows at once.
+    pub fn whole<'r>(
+        &self,
+        json: bool,
+        output: &mut (dyn Write + Send),
+        results: impl Fn(&Table<'_>) -> Outcome<Columns<'r>> + Sync,
+    ) -> Outcome {
+        let table = self.threads.install(|| self.source.read());
+        self.write([table].into_iter(), usize::MAX, json, output, results)
+    }
+
+    fn write<'r>(
+        &self,
+        blocks: impl Iterator<Item = table::Result<Table<'static>>> + Send,
+        most_rows: usize,
+        json: bool,
+        output: &mut (dyn Write + Send),
+        results: impl Fn(&Table<'_>) -> Outcome<Columns<'r>> + Sync,
+    ) -> Outcome {
+        let written = self.threads.install(|| {
+            let (mut sink, mut empty_rows) = (Sink::new(self.destination.file(), json, output)?, 0);
+            let mut write = |rows: &Table<'_>| {
+                sink.write(&self.destination.joined(rows, results(rows)?)?)?;
+                Ok(self.cancel.check().map_err(sapwood::Error::from)?)
+            };
+            for block in blocks {
+                let block = block?;
+                empty_rows += block.empty_rows();
+                if block.rows() <= most_rows {
+                    write(&block)?;
+                    continue;
+                }
+                let mut starts = (0..block.rows()).step_by(most_rows);
+                starts.try_for_each(|start| -> Outcome {
+                    write(&block.slice(start..start + most_rows)?)
+                })?;
+            }
+            if empty_rows > 0 {
+                let rows = summary::counted(empty_rows, "row");
+                let _ = writeln!(io::stderr(), "note: skipped {rows} without any value");
+            }
+            sink.finish()
+        });
+        match (written, self.destination.file()) {
+            (Err(_), Some(file)) if self.cancel.is_requested() => {
+                Err(Failure::Failed(format!("interrupted; {} was not written", file.display())))
+            }
+            (written, _) => written,
+        }
+    }
 }

@@ -34,10 +34,10 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
-        let (model, table) = self.destination.load(&self.scoring)?;
-        let kept = self.destination.kept(&table)?;
-        let predicted = self.predicted(&model, &table)?;
-        self.destination.write(kept, predicted, self.scoring.threads()?, json, output)
+        let (model, stream) = self.destination.open(&self.scoring)?;
+        let width =
+            if self.leaves { model.ensemble().trees.len() } else { model.ensemble().outputs() };
+        stream.by_row(width, json, output, |table| self.predicted(&model, table))
     }
 
     fn predicted<'m>(&self, model: &'m Model, table: &Table<'_>) -> Outcome<Columns<'m>> {

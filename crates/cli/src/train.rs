@@ -21,7 +21,7 @@ use crate::summary;
 
 #[derive(Args)]
 pub struct Train {
-    /// A CSV, TSV, Parquet or LibSVM file, a folder or quoted glob of them, or - for standard input
+    /// A CSV, TSV, Parquet, LibSVM or .xlsx file, a folder or quoted glob of them, or - for standard input
     data: PathBuf,
     /// The column to predict; repeat it for several
     #[arg(short, long, value_name = "COLUMN")]
@@ -202,8 +202,8 @@ impl Train {
     }
 }
 
-/// From now on, Ctrl-C and SIGTERM end the fit, not the process.
-fn cancel_on_signals() -> Outcome<Cancel> {
+/// From now on, Ctrl-C and SIGTERM end the work, not the process.
+pub fn cancel_on_signals() -> Outcome<Cancel> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, flag.clone())

@@ -35,6 +35,18 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
             }
             _ => std::io::Error::new(source.kind(), message).into(),
         },
-        _ => DataError::new_err(message),
+        _ => DataError::new_err(in_python_terms(message)),
+    }
+}
+
+/// Adds how to pass the flag that a message about a file ends with.
+fn in_python_terms(message: String) -> String {
+    let flag = message.rsplit_once("`--").and_then(|(_, rest)| rest.split([' ', '`']).next());
+    match flag {
+        Some(flag @ ("decimal" | "date-order" | "encoding" | "sheet" | "delimiter")) => {
+            let name = flag.replace('-', "_");
+            format!("{message} (in Python, give a path as `sapwood.File(path, {name}=...)`)")
+        }
+        _ => message,
     }
 }

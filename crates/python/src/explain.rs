@@ -6,12 +6,12 @@ use numpy::{IntoPyArray, PyArray2, PyArrayDyn};
 use pyo3::prelude::*;
 use sapwood::custom::AnyMetric;
 use sapwood::explain::{DependenceOptions, ExplainOptions, ImportanceOptions, Varied};
-use sapwood::{Cancel, ColumnRef, Dataset, Level, Model, Table, Threads};
+use sapwood::{Cancel, ColumnRef, Columns, Dataset, Level, Model, Table, Threads};
 
 use crate::call::{detached, guarded, interruptible};
 use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
-use crate::input::{Labelled, Lender, Source, columns};
+use crate::input::{Labelled, Lender, Source, Streamed, columns};
 use crate::model::{PyModel, level_object, threads};
 use crate::params::not_negative;
 
@@ -50,36 +50,43 @@ impl Explainer {
         Ok(Self { model: model.0.clone().with_threads(threads), threads })
     }
 
-    /// The values, the base values, the cells as numbers, and the labels that some of those index.
+    /// For each block of rows: the values, the base values, the cells as numbers, and the labels
+    /// that some of those index.
     #[allow(clippy::type_complexity)]
     fn explain<'py>(
         &self,
         x: &Object<'py>,
         offset: Option<&Object<'py>>,
         interactions: bool,
-    ) -> PyResult<(Array<'py>, Matrix<'py>, Matrix<'py>, Vec<(usize, Labels<'py>)>)> {
+    ) -> PyResult<Vec<(Array<'py>, Matrix<'py>, Matrix<'py>, Vec<(usize, Labels<'py>)>)>> {
         let py = x.py();
-        let (values, bases, cells) = self.on_rows(x, offset, |table, rows, cancel| {
+        let blocks = self.on_source(x, offset, |source, offset, cancel| {
             let options = ExplainOptions { cancel };
-            let (values, bases) = if interactions {
-                let explained = self.model.explain_interactions(rows, &options)?;
-                (explained.values.into_dyn(), explained.base_values)
-            } else {
-                let explained = self.model.explain(rows, &options)?;
-                (explained.values.into_dyn(), explained.base_values)
+            let explain = |rows: &Dataset<'_>| {
+                let (values, bases) = if interactions {
+                    let explained = self.model.explain_interactions(rows.clone(), &options)?;
+                    (explained.values.into_dyn(), explained.base_values)
+                } else {
+                    let explained = self.model.explain(rows.clone(), &options)?;
+                    (explained.values.into_dyn(), explained.base_values)
+                };
+                Ok((values, bases, self.model.cells(rows.table())?))
             };
-            Ok((values, bases, self.model.cells(table)?))
+            if let Source::Files(path) = source {
+                return Streamed::with_offset(path.open(&options.cancel)?, offset).map(explain);
+            }
+            let table = source.load()?;
+            Ok(vec![explain(&offset.into_iter().fold(Dataset::new(&table), Dataset::offset))?])
         })?;
-        let labels = cells.labels.into_iter();
-        let labels =
-            labels.map(|(column, own)| Ok((column, objects(py, own.into_iter().map(Some))?)));
-        let labels = labels.collect::<PyResult<_>>()?;
-        Ok((
-            values.into_pyarray(py),
-            bases.into_pyarray(py),
-            cells.numbers.into_pyarray(py),
-            labels,
-        ))
+        let blocks = blocks.into_iter().map(|(values, bases, cells)| {
+            let labels = cells.labels.into_iter();
+            let labels =
+                labels.map(|(column, own)| Ok((column, objects(py, own.into_iter().map(Some))?)));
+            let (labels, cells) =
+                (labels.collect::<PyResult<_>>()?, cells.numbers.into_pyarray(py));
+            Ok((values.into_pyarray(py), bases.into_pyarray(py), cells, labels))
+        });
+        blocks.collect()
     }
 
     /// The metric's name, its value without a shuffle, and the importances.
@@ -102,7 +109,8 @@ impl Explainer {
         let metric = named.map(|it| Arc::new(it) as AnyMetric).or(custom);
         let found = interruptible(py, self.threads, |cancel| {
             let options = ImportanceOptions { metric, repeats, random_state, cancel };
-            self.model.permutation_importance(&set.load()?.dataset(), &options)
+            self.model
+                .permutation_importance(&set.load_unless(&options.cancel)?.dataset(), &options)
         });
         let found = raised.or(found)?;
         Ok((found.metric.name(), found.baseline, found.importances.into_pyarray(py)))
@@ -127,7 +135,9 @@ impl Explainer {
             grid: grid.iter().flat_map(Table::columns).next().map(|grid| grid.raw().clone()),
         });
         let varied: Vec<_> = varied.collect();
-        let found = self.on_rows(x, offset, |_, rows, cancel| {
+        let found = self.on_source(x, offset, |source, offset, cancel| {
+            let table = source.load_unless(&cancel)?;
+            let rows = offset.into_iter().fold(Dataset::new(&table), Dataset::offset);
             self.model.partial_dependence(rows, &varied, &DependenceOptions { points, raw, cancel })
         })?;
         let grids =
@@ -158,20 +168,17 @@ impl Explainer {
 }
 
 impl Explainer {
-    fn on_rows<T: Send>(
+    fn on_source<T: Send>(
         &self,
         x: &Object<'_>,
         offset: Option<&Object<'_>>,
-        work: impl FnOnce(&Table<'_>, Dataset<'_>, Cancel) -> sapwood::Result<T> + Send,
+        work: impl FnOnce(Source<'_>, Option<Columns<'_>>, Cancel) -> sapwood::Result<T> + Send,
     ) -> PyResult<T> {
         let lender = Lender::default();
         let offset = guarded(|| offset.map(|offset| columns(offset, &lender)).transpose())?;
         let source = guarded(|| Source::new(x, &lender, Some(self.model.schema())))?;
         source.check_width(&self.model)?;
-        interruptible(x.py(), self.threads, |cancel| {
-            let table = source.load()?;
-            work(&table, offset.into_iter().fold(Dataset::new(&table), Dataset::offset), cancel)
-        })
+        interruptible(x.py(), self.threads, |cancel| work(source, offset, cancel))
     }
 }
 

@@ -7,6 +7,7 @@ mod exchange;
 mod explain;
 mod fit;
 mod input;
+mod joined;
 mod model;
 mod params;
 mod report;

@@ -7,12 +7,13 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use sapwood::custom::AnyMetric;
-use sapwood::{Dataset, Ending, Level, Model, Params, Prediction, Table, Threads};
+use sapwood::{Cancel, Dataset, Ending, Level, Model, Params, Prediction, Threads};
 
-use crate::call::{detached, guarded};
+use crate::call::{detached, guarded, interruptible};
 use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
-use crate::input::{Labelled, Lender, Source, columns};
+use crate::input::{Borrowed, Labelled, Lender, Source, Streamed, columns};
+use crate::joined::Rows;
 use crate::params;
 
 /// Up to this many rows take less time to predict than the interpreter lock may take to get back.
@@ -93,7 +94,8 @@ impl PyModel {
         x: &Object<'py>,
         n_jobs: Option<&Object<'py>>,
     ) -> PyResult<Bound<'py, PyArray2<u32>>> {
-        Ok(self.call(x, n_jobs, Model::apply)?.into_pyarray(x.py()))
+        let leaves = self.call_offset(x, n_jobs, None, |model, rows| model.apply(rows.table()))?;
+        Ok(leaves.into_pyarray(x.py()))
     }
 
     fn partition<'py>(
@@ -105,9 +107,13 @@ impl PyModel {
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
         let tree = params::not_negative("tree", tree)?;
         let nodes = nodes.map(|nodes| nodes.as_array().to_vec());
-        let nodes = self.call(x, n_jobs, |model, table| {
+        let (threads, lender) = (threads(n_jobs)?, Lender::default());
+        let model = self.0.clone().with_threads(threads);
+        let source = self.source(x, &lender)?;
+        let nodes = interruptible(x.py(), threads, |cancel| {
+            let table = source.load_unless(&cancel)?;
             let mut nodes = nodes.unwrap_or_else(|| vec![0; table.rows()]);
-            model.resume_partition(tree, table, &mut nodes).map(|()| nodes)
+            model.resume_partition(tree, &table, &mut nodes).map(|()| nodes)
         })?;
         Ok(nodes.into_pyarray(x.py()))
     }
@@ -129,7 +135,9 @@ impl PyModel {
         let named = named.map_err(exception)?.into_iter().map(|it| Arc::new(it) as AnyMetric);
         let custom = custom.iter().map(|it| Arc::new(raised.metric(it)) as AnyMetric);
         let metrics: Vec<_> = named.chain(custom).collect();
-        let values = self.against(py, &set, n_jobs, |model, data| model.measure(data, &metrics));
+        let values = self.against(py, &set, n_jobs, |model, set, cancel| {
+            set.stream(cancel, |data| model.measure_in_blocks(data, &metrics))
+        });
         Ok(metrics.iter().map(|metric| metric.name()).zip(raised.or(values)?).collect())
     }
 
@@ -139,7 +147,9 @@ impl PyModel {
         set: Labelled<'_>,
         n_jobs: Option<&Object<'_>>,
     ) -> PyResult<Self> {
-        self.against(py, &set, n_jobs, Model::calibrate).map(Self)
+        self.against(py, &set, n_jobs, |model, set, cancel| {
+            model.calibrate(&set.load_unless(cancel)?.dataset()).map(Self)
+        })
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -236,13 +246,13 @@ impl PyModel {
         py: Python<'_>,
         set: &Labelled<'_>,
         n_jobs: Option<&Object<'_>>,
-        method: impl FnOnce(&Model, &Dataset<'_>) -> sapwood::Result<T> + Send,
+        method: impl FnOnce(&Model, Borrowed<'_>, &Cancel) -> sapwood::Result<T> + Send,
     ) -> PyResult<T> {
         let (threads, lender) = (threads(n_jobs)?, Lender::default());
         let set = guarded(|| set.borrow(&lender, Some(self.0.schema())))?;
         set.source.check_width(&self.0)?;
         let model = self.0.clone().with_threads(threads);
-        detached(py, || threads.install(|| method(&model, &set.load()?.dataset())))
+        interruptible(py, threads, |cancel| method(&model, set, &cancel))
     }
 
     /// One output gives a vector, as scikit-learn's estimators do, but not a list of one quantile.
@@ -253,40 +263,35 @@ impl PyModel {
         }
     }
 
-    fn call_offset<T: Send>(
+    fn source<'a>(&self, x: &Object<'_>, lender: &'a Lender) -> PyResult<Source<'a>> {
+        let source = guarded(|| Source::new(x, lender, Some(self.0.schema())))?;
+        source.check_width(&self.0).map(|()| source)
+    }
+
+    /// Files go through `method` a block at a time.
+    fn call_offset<T: Rows>(
         &self,
         x: &Object<'_>,
         n_jobs: Option<&Object<'_>>,
         offset: Option<&Object<'_>>,
-        method: impl FnOnce(&Model, Dataset<'_>) -> sapwood::Result<T> + Send,
-    ) -> PyResult<T> {
-        let Some(offset) = offset else {
-            return self.call(x, n_jobs, |model, table| method(model, table.into()));
-        };
-        let lender = Lender::default();
-        let offset = guarded(|| columns(offset, &lender))?;
-        self.call(x, n_jobs, |model, table| method(model, Dataset::new(table).offset(offset)))
-    }
-
-    fn call<T: Send>(
-        &self,
-        x: &Object<'_>,
-        n_jobs: Option<&Object<'_>>,
-        method: impl FnOnce(&Model, &Table<'_>) -> sapwood::Result<T> + Send,
+        method: impl Fn(&Model, Dataset<'_>) -> sapwood::Result<T> + Sync,
     ) -> PyResult<T> {
         let (threads, lender) = (threads(n_jobs)?, Lender::default());
         let model = self.0.clone().with_threads(threads);
-        guarded(|| {
-            let source = Source::new(x, &lender, Some(model.schema()))?;
-            source.check_width(&model)?;
-            match source.rows() {
-                Some(..=ROWS_UNDER_LOCK) => {
-                    source.load().and_then(|table| method(&model, &table)).map_err(exception)
-                }
-                Some(_) => detached(x.py(), || method(&model, &source.load()?)),
-                None => detached(x.py(), || method(&model, &threads.install(|| source.load())?)),
-            }
-        })
+        let offset = guarded(|| offset.map(|offset| columns(offset, &lender)).transpose())?;
+        let source = self.source(x, &lender)?;
+        if let Source::Files(path) = source {
+            return interruptible(x.py(), threads, |cancel| {
+                let blocks = Streamed::with_offset(path.open(&cancel)?, offset);
+                blocks.map(|rows| method(&model, rows.clone())).map(T::joined)
+            });
+        }
+        let is_quick = source.rows() <= Some(ROWS_UNDER_LOCK);
+        let work = || {
+            let table = source.load()?;
+            method(&model, offset.into_iter().fold(Dataset::new(&table), Dataset::offset))
+        };
+        if is_quick { guarded(|| work().map_err(exception)) } else { detached(x.py(), work) }
     }
 }
 

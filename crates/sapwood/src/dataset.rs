@@ -214,7 +214,8 @@ impl<'a> Dataset<'a> {
         Self { kept, ..self }
     }
 
-    pub(crate) fn table(&self) -> &'a Table<'a> {
+    /// The table that the rows are in.
+    pub fn table(&self) -> &'a Table<'a> {
         self.table
     }
 

@@ -8,7 +8,8 @@ use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, Metric};
 use sapwood_core::{Calibration, LabelRole, Labels, Link};
 
-use crate::{Dataset, Error, Model, Result, Task};
+use crate::scored::Scored;
+use crate::{Blocks, Dataset, Error, Model, Result, Task};
 
 impl Model {
     /// Measures the model by its [`Self::usual_metrics`].
@@ -37,6 +38,11 @@ impl Model {
 
     /// The value of each of `metrics`: results of [`Self::metric`], or the caller's own.
     pub fn measure(&self, data: &Dataset<'_>, metrics: &[AnyMetric]) -> Result<Vec<f64>> {
+        self.measure_in_blocks(data, metrics)
+    }
+
+    /// The same for rows that come in blocks, of which only predictions and labels are kept.
+    pub fn measure_in_blocks(&self, data: &dyn Blocks, metrics: &[AnyMetric]) -> Result<Vec<f64>> {
         self.against(data, |predictions, labels| {
             metrics.iter().map(|metric| Ok(metric.evaluate(predictions.view(), labels)?)).collect()
         })
@@ -91,16 +97,27 @@ impl Model {
     /// Hands the predictions for `data` and its labels to `compare`.
     fn against<T: Send>(
         &self,
-        data: &Dataset<'_>,
+        data: &dyn Blocks,
         compare: impl FnOnce(Array2<f64>, &Labels<'_>) -> Result<T> + Send,
     ) -> Result<T> {
         self.threads.install(|| {
-            let resolved = data.resolve(Some(self.signature()))?;
-            let encoded = self.signature().encode(&resolved)?;
-            check_targets(&self.loss()?, &encoded.labels)
-                .map_err(|error| resolved.locate(error))?;
-            compare(self.predict_labelled(&encoded, Output::Linked)?, &encoded.labels)
+            let mut scored = Scored::default();
+            data.each(&mut |block| self.score(&block.rows, &mut scored))?;
+            let (predictions, labels) = scored.finish()?;
+            compare(predictions, &labels)
         })
+    }
+
+    fn score(&self, data: &Dataset<'_>, scored: &mut Scored) -> Result<()> {
+        let resolved = data.resolve(Some(self.signature()))?;
+        if !resolved.check_weights()? {
+            scored.skip(resolved.table.rows());
+            return Ok(());
+        }
+        let encoded = self.signature().encode(&resolved)?;
+        check_targets(&self.loss()?, &encoded.labels).map_err(|error| resolved.locate(error))?;
+        let predictions = self.predict_labelled(&encoded, Output::Linked)?;
+        scored.add(predictions, &encoded.labels, resolved.group)
     }
 
     pub(crate) fn predict_labelled(&self, data: &Data<'_>, output: Output) -> Result<Array2<f64>> {

@@ -41,6 +41,7 @@ mod model;
 mod onnx;
 mod predict;
 pub mod report;
+mod scored;
 mod signature;
 mod trainer;
 mod warm_start;

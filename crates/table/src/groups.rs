@@ -23,6 +23,22 @@ impl GroupSurvey {
         self.0.merge(later.0);
     }
 
+    /// Adds a block in a single pass, and gives each row a number that stands for its id until
+    /// [`Self::renumber`] has been called. A missing id is [`MISSING_LEVEL`].
+    pub fn number(&mut self, column: TableColumn<'_>) -> Result<Vec<u32>> {
+        Ok(column.distinct(None)?.into_codes(|value| match value.is_missing() {
+            true => MISSING_LEVEL,
+            false => self.0.add(value.into(), 1),
+        }))
+    }
+
+    /// Turns the results of [`Self::number`] into codes in the order of the ids' values.
+    pub fn renumber(&self, numbers: &mut [u32]) {
+        let groups = levels(self.0.values());
+        let codes: Vec<_> = self.0.values().map(|value| groups.code(value)).collect();
+        numbers.iter_mut().for_each(|it| *it = *codes.get(*it as usize).unwrap_or(&MISSING_LEVEL));
+    }
+
     /// The ids in the order of their codes, for [`TableColumn::encode_groups`].
     pub fn finish(self) -> Levels {
         levels(self.0.values())

@@ -1,6 +1,7 @@
 //! Where a table's rows came from, for messages.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -53,9 +54,34 @@ impl Lines {
     }
 
     fn of(&self, row: usize) -> Option<usize> {
-        let (first_row, line) = self.0.iter().rfind(|&&(first_row, _)| first_row <= row)?;
+        let (first_row, line) = self.0[..self.runs_up_to(row)].last()?;
         Some(line + row - first_row)
     }
+
+    fn runs_up_to(&self, row: usize) -> usize {
+        self.0.partition_point(|&(first_row, _)| first_row <= row)
+    }
+
+    fn slice(&self, rows: Range<usize>) -> Self {
+        let later = &self.0[self.runs_up_to(rows.start)..self.runs_up_to(rows.end)];
+        let later = later.iter().map(|(row, line)| (row - rows.start, *line));
+        Self(self.of(rows.start).map(|line| (0, line)).into_iter().chain(later).collect())
+    }
+}
+
+/// The consecutive `parts` that hold any of `rows`, each with those rows counted from its start.
+pub(crate) fn overlaps<T>(
+    parts: &[T],
+    length: fn(&T) -> usize,
+    rows: Range<usize>,
+) -> impl Iterator<Item = (&T, Range<usize>)> {
+    let mut end = 0;
+    parts.iter().filter_map(move |part| {
+        let start = end;
+        end += length(part);
+        let own = rows.start.clamp(start, end) - start..rows.end.clamp(start, end) - start;
+        (!own.is_empty()).then_some((part, own))
+    })
 }
 
 impl Origin {
@@ -72,6 +98,17 @@ impl Origin {
         }
         self.empty_rows += later.empty_rows;
         self.has_query_file |= later.has_query_file;
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let files =
+            overlaps(&self.files, |file| file.rows, rows.clone()).map(|(file, rows)| FileRows {
+                path: file.path.clone(),
+                first_row: file.first_row + rows.start,
+                rows: rows.len(),
+                lines: file.lines.slice(rows),
+            });
+        Self { files: files.collect(), first_row: self.first_row + rows.start, ..self.clone() }
     }
 
     /// An error about all the rows, which names their first file.

@@ -7,6 +7,7 @@ mod interruption;
 mod losses;
 mod reference;
 mod refusals;
+mod streaming;
 mod workflow;
 
 use std::fs;

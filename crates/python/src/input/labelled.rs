@@ -2,14 +2,14 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use sapwood::{Cancel, Columns, Dataset, Files, ReadOptions, Schema, Table, table};
+use sapwood::{Blocks, Cancel, Columns, Dataset, Files, Schema, Table};
 
-use super::{Lender, Source};
+use super::{Lender, Source, Streamed};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 /// The columns of each role, in the order of [`with_roles`].
-type Roles<'a> = Vec<Option<Columns<'a>>>;
+pub(super) type Roles<'a> = Vec<Option<Columns<'a>>>;
 
 /// A result of `sapwood._input.labelled`.
 #[derive(FromPyObject)]
@@ -58,13 +58,31 @@ impl Labelled<'_> {
 
 impl<'a> Borrowed<'a> {
     pub fn load(self) -> sapwood::Result<Loaded<'a>> {
-        Ok(Loaded { table: self.source.load()?, roles: self.roles })
+        self.load_unless(&Cancel::default())
+    }
+
+    pub fn load_unless(self, cancel: &Cancel) -> sapwood::Result<Loaded<'a>> {
+        Ok(Loaded { table: self.source.load_unless(cancel)?, roles: self.roles })
+    }
+
+    /// Hands `work` the rows, which come in blocks if they are in files.
+    pub fn stream<T>(
+        self,
+        cancel: &Cancel,
+        work: impl FnOnce(&dyn Blocks) -> sapwood::Result<T>,
+    ) -> sapwood::Result<T> {
+        match &self.source {
+            Source::Files(path) => {
+                work(&Streamed { source: path.open(cancel)?, roles: self.roles })
+            }
+            _ => work(&self.load()?.dataset()),
+        }
     }
 
     /// Leaves files to be read in blocks if memory `is_limited`.
     pub fn open(self, is_limited: bool, cancel: &Cancel) -> sapwood::Result<Opened<'a>> {
         let (Source::Files(path), true) = (&self.source, is_limited) else {
-            return Ok(Opened::Table(self.load()?.into()));
+            return Ok(Opened::Table(self.load_unless(cancel)?.into()));
         };
         let names = self.roles.into_iter().map(|role| match role {
             None => Ok(None),
@@ -75,9 +93,7 @@ impl<'a> Borrowed<'a> {
             )),
         });
         let names: Vec<_> = names.collect::<sapwood::Result<_>>()?;
-        let source =
-            table::Source::open(path, &ReadOptions::default())?.with_cancel(cancel.clone());
-        Ok(Opened::Files(Files::new(source, move |block| {
+        Ok(Opened::Files(Files::new(path.open(cancel)?, move |block| {
             with_roles(block, names.iter().map(|names| names.clone().map(Columns::Named)))
         })))
     }
@@ -95,7 +111,7 @@ impl Loaded<'_> {
     }
 }
 
-fn with_roles<'d, 'r: 'd>(
+pub(super) fn with_roles<'d, 'r: 'd>(
     table: &'d Table<'d>,
     roles: impl Iterator<Item = Option<Columns<'r>>>,
 ) -> Dataset<'d> {

@@ -3,12 +3,14 @@
 
 mod arrow;
 mod column;
+mod files;
 mod labelled;
 mod lender;
 mod objects;
 mod source;
 
-pub use labelled::{Labelled, Opened, columns};
+pub use files::Streamed;
+pub use labelled::{Borrowed, Labelled, Opened, columns};
 pub use lender::Lender;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;

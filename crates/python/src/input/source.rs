@@ -1,16 +1,15 @@
 //! One table.
 
-use std::path::PathBuf;
-
 use numpy::ndarray::Ix2;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use sapwood::table::SparseIndex;
 use sapwood::table::arrow_array::ffi_stream::RecordBatchStreamReader;
-use sapwood::{Model, ReadOptions, Schema, SparseValues, Table};
+use sapwood::{Cancel, Model, Schema, SparseValues, Table};
 
 use super::column::{column, unexpected};
+use super::files::Path;
 use super::{Lender, arrow, reduce};
 use crate::error::{DataError, DataTypeError, exception};
 
@@ -20,7 +19,7 @@ type Object<'py> = Bound<'py, PyAny>;
 pub enum Source<'a> {
     Ready(Table<'a>),
     Sparse((usize, usize), Box<dyn FnOnce() -> sapwood::table::Result<Table<'a>> + Send + 'a>),
-    Files(PathBuf),
+    Files(Path),
 }
 
 impl<'a> Source<'a> {
@@ -43,7 +42,7 @@ impl<'a> Source<'a> {
         };
         let (tag, data) = (parts.get_item(0)?, parts.get_item(1)?);
         match tag.extract()? {
-            "path" => Ok(Self::Files(data.extract()?)),
+            "path" => Path::new(data.extract()?, parts.get_item(2)?.extract()?).map(Self::Files),
             "named" => named(&data, &parts.get_item(2)?, lender, schema).map(Self::Ready),
             "unnamed" => {
                 let forms = data.try_iter()?.enumerate().map(|(position, form)| {
@@ -118,10 +117,14 @@ impl<'a> Source<'a> {
     }
 
     pub fn load(self) -> sapwood::Result<Table<'a>> {
+        self.load_unless(&Cancel::default())
+    }
+
+    pub fn load_unless(self, cancel: &Cancel) -> sapwood::Result<Table<'a>> {
         Ok(match self {
             Self::Ready(table) => table,
             Self::Sparse(_, build) => build()?,
-            Self::Files(path) => Table::read(path, &ReadOptions::default())?,
+            Self::Files(path) => path.open(cancel)?.read()?,
         })
     }
 }

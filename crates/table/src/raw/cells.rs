@@ -45,6 +45,14 @@ impl CellBlock {
         (0..rows).step_by(BLOCK_ROWS).map(|first| block(BLOCK_ROWS.min(rows - first))).collect()
     }
 
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        let (start, end) = (self.bounds[rows.start], self.bounds[rows.end]);
+        Self {
+            text: self.text[start as usize..end as usize].into(),
+            bounds: self.bounds[rows.start..=rows.end].iter().map(|bound| bound - start).collect(),
+        }
+    }
+
     pub fn rows(&self) -> usize {
         self.bounds.len() - 1
     }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use super::store::Store;
+use sapwood_core::Cancel;
+
+use super::store::{CANCELLED, Store};
 use crate::{Error, Format, Result};
 
 /// The files of a folder or a glob, in the order of their names, or else the path itself.
@@ -60,18 +62,18 @@ impl Input {
     pub fn new(path: PathBuf) -> Result<Self> {
         let failed = |error| Error::io(&path, error);
         let pipe = if path == Path::new("-") {
-            Some(Store::of_pipe(io::stdin()))
+            Some(Store::of_pipe(io::stdin()).map_err(failed)?)
         } else if fs::metadata(&path).map_err(failed)?.is_file() {
             None
         } else {
-            Some(Store::of_pipe(File::open(&path).map_err(failed)?))
+            Some(File::open(&path).and_then(Store::of_pipe).map_err(failed)?)
         };
         Ok(Self { path, pipe, version: OnceLock::new() })
     }
 
-    pub fn open(&self, format: Option<Format>) -> Result<Content> {
+    pub fn open(&self, format: Option<Format>, cancel: &Cancel) -> Result<Content> {
         let store = self.pipe.clone().map_or_else(|| self.open_file(), Ok)?;
-        content(store, format).map_err(|error| read_error(&self.path, error))
+        content(store.with_cancel(cancel), format).map_err(|error| read_error(&self.path, error))
     }
 
     fn open_file(&self) -> Result<Store> {
@@ -111,7 +113,7 @@ fn content(store: Store, format: Option<Format>) -> io::Result<Content> {
     });
     let reader = io::Cursor::new(start).chain(reader);
     let seekable = |reader| {
-        let store = if is_packed { Store::of_pipe(reader) } else { store };
+        let store = if is_packed { Store::of_pipe(reader)? } else { store };
         store.length().map(|_| store)
     };
     Ok(match format {
@@ -142,6 +144,7 @@ impl<R: Read> Read for Archive<R> {
 pub(super) fn read_error(path: &Path, error: io::Error) -> Error {
     match error.kind() {
         ErrorKind::InvalidData => Error::in_file(path, error),
+        CANCELLED if error.raw_os_error().is_none() => Error::Cancelled,
         _ => Error::io(path, error),
     }
 }

@@ -40,7 +40,8 @@ pub(super) struct Queries {
 
 impl Queries {
     pub fn read(path: &Path, first: i64) -> Result<Self> {
-        let Content::Text(reader) = Input::new(path.into())?.open(Some(Format::Delimited))? else {
+        let (input, cancel) = (Input::new(path.into())?, Cancel::default());
+        let Content::Text(reader) = input.open(Some(Format::Delimited), &cancel)? else {
             unreachable!("text was asked for")
         };
         let sizes = |piece: &str| -> Result<Vec<u32>, _> {
@@ -51,11 +52,7 @@ impl Queries {
             piece.split_ascii_whitespace().map(|it| it.parse().map_err(|_| size(it))).collect()
         };
         let cutting = Cutting { piece_bytes: PIECE_BYTES, delimiter: None };
-        let pieces = Text::open(reader, path, None, &Cancel::default())?.parse(
-            usize::MAX,
-            cutting,
-            sizes,
-        )?;
+        let pieces = Text::open(reader, path, None, &cancel)?.parse(usize::MAX, cutting, sizes)?;
         let ends = pieces.into_iter().flat_map(|(_, sizes)| sizes).scan(0, |end, size| {
             *end += size as usize;
             Some(*end)

@@ -106,7 +106,7 @@ impl Source {
     fn reader(&self, input: &Input, first_query: i64) -> Result<Box<dyn FileReader>> {
         let (path, options, bytes) = (&input.path, &self.options, self.block_bytes);
         let text = |reader, encoding| Text::open(reader, path, encoding, &self.cancel);
-        Ok(match input.open(options.format)? {
+        Ok(match input.open(options.format, &self.cancel)? {
             Content::Parquet(store) => Box::new(parquet::File::open(store, path, bytes)?),
             Content::Workbook(store) => {
                 let text = text(workbook::as_text(store, path, options)?, Some("utf-8"))?;
@@ -122,6 +122,12 @@ impl Source {
                 }
             }
         })
+    }
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_list().entries(self.files()).finish()
     }
 }
 

@@ -2,13 +2,22 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
+use sapwood_core::Cancel;
 
 /// More of a pipe than this is kept in a file without a name, which ends with the process.
 const SPOOL_MEMORY: usize = 32 << 20;
+
+/// A pipe is passed on in parts of this size, so a shorter one is the last.
+const PIPE_BYTES: usize = 1 << 16;
+
+/// The kind of the error that ends a wait for a pipe on request.
+pub(super) const CANCELLED: io::ErrorKind = io::ErrorKind::ConnectionAborted;
 
 trait Backing: Read + Write + Seek + Send {}
 
@@ -18,23 +27,29 @@ struct Shared {
     kept: Box<dyn Backing>,
     length: u64,
     /// What has yet to be copied to `kept`.
-    pipe: Option<Box<dyn Read + Send>>,
+    pipe: Option<Receiver<io::Result<Vec<u8>>>>,
 }
 
 impl Shared {
     /// Copies from the pipe until the byte at `position` is kept, or the pipe ends.
-    fn reach(&mut self, position: u64) -> io::Result<()> {
-        while let Some(pipe) = self.pipe.as_mut().filter(|_| self.length <= position) {
-            let mut bytes = [0; 1 << 16];
-            let count = pipe.read(&mut bytes)?;
+    fn reach(&mut self, position: u64, cancel: &Cancel) -> io::Result<()> {
+        while let Some(pipe) = self.pipe.as_ref().filter(|_| self.length <= position) {
+            cancel.check().map_err(|error| io::Error::new(CANCELLED, error))?;
+            let bytes = match pipe.recv_timeout(Duration::from_millis(50)) {
+                Ok(bytes) => bytes?,
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(io::Error::other("it broke off"));
+                }
+            };
             self.kept.seek(SeekFrom::End(0))?;
-            self.kept.write_all(&bytes[..count]).map_err(|error| {
+            self.kept.write_all(&bytes).map_err(|error| {
                 let folder = std::env::temp_dir();
                 let problem = format!("cannot keep a copy in {}: {error}", folder.display());
                 io::Error::new(error.kind(), problem)
             })?;
-            self.length += count as u64;
-            self.pipe.take_if(|_| count == 0);
+            self.length += bytes.len() as u64;
+            self.pipe.take_if(|_| bytes.len() < PIPE_BYTES);
         }
         Ok(())
     }
@@ -45,6 +60,7 @@ impl Shared {
 pub(super) struct Store {
     shared: Arc<Mutex<Shared>>,
     position: u64,
+    cancel: Cancel,
 }
 
 impl Store {
@@ -52,13 +68,29 @@ impl Store {
         Self::new(Shared { kept: Box::new(file), length, pipe: None })
     }
 
-    pub fn of_pipe(pipe: impl Read + Send + 'static) -> Self {
+    /// A thread of its own waits for the pipe, so that a silent one cannot hold up a cancellation.
+    pub fn of_pipe(mut pipe: impl Read + Send + 'static) -> io::Result<Self> {
+        let (sender, receiver) = mpsc::sync_channel(16);
+        std::thread::Builder::new().spawn(move || {
+            loop {
+                let mut bytes = Vec::with_capacity(PIPE_BYTES);
+                let read = (&mut pipe).take(PIPE_BYTES as u64).read_to_end(&mut bytes);
+                let is_full = matches!(read, Ok(PIPE_BYTES));
+                if sender.send(read.map(|_| bytes)).is_err() || !is_full {
+                    return;
+                }
+            }
+        })?;
         let kept = Box::new(tempfile::spooled_tempfile(SPOOL_MEMORY));
-        Self::new(Shared { kept, length: 0, pipe: Some(Box::new(pipe)) })
+        Ok(Self::new(Shared { kept, length: 0, pipe: Some(receiver) }))
     }
 
     fn new(shared: Shared) -> Self {
-        Self { shared: Arc::new(Mutex::new(shared)), position: 0 }
+        Self { shared: Arc::new(Mutex::new(shared)), position: 0, cancel: Cancel::default() }
+    }
+
+    pub fn with_cancel(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
@@ -68,7 +100,7 @@ impl Store {
     /// The number of bytes, for which a pipe is read to its end.
     pub fn length(&self) -> io::Result<u64> {
         let mut shared = self.shared();
-        shared.reach(u64::MAX).map(|()| shared.length)
+        shared.reach(u64::MAX, &self.cancel).map(|()| shared.length)
     }
 
     fn at(&self, position: u64) -> Self {
@@ -79,9 +111,11 @@ impl Store {
 impl Read for Store {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         let mut shared = self.shared();
-        shared.reach(self.position)?;
+        shared.reach(self.position, &self.cancel)?;
         shared.kept.seek(SeekFrom::Start(self.position))?;
-        let count = shared.kept.read(bytes)?;
+        // What is appended meanwhile, perhaps this very command's output, is not read.
+        let left = shared.length.saturating_sub(self.position);
+        let count = (&mut shared.kept).take(left).read(bytes)?;
         drop(shared);
         self.position += count as u64;
         Ok(count)

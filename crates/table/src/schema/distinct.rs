@@ -67,7 +67,7 @@ impl<'t> Distinct<'t> {
         all.filter(|&(value, count)| count > 0 && value != Value::Missing)
     }
 
-    pub fn into_codes(mut self, code: impl Fn(Value<'t>) -> u32) -> Vec<u32> {
+    pub fn into_codes(mut self, code: impl FnMut(Value<'t>) -> u32) -> Vec<u32> {
         let codes: Vec<u32> = self.values.into_iter().map(code).collect();
         self.ids.iter_mut().for_each(|id| *id = codes[*id as usize]);
         self.ids

@@ -50,15 +50,20 @@ impl Tally {
     pub fn merge(&mut self, later: Self) {
         self.rows += later.rows;
         self.discount += later.discount;
-        for (held, count) in later.entries {
-            self.index_new_entries();
-            let key = Key::exact(held.value());
-            let is_same = |&at: &u32| Key::exact(self.entries[at as usize].0.value()) == key;
-            match self.index.find(self.hasher.hash_one(key), is_same) {
-                Some(&at) => self.entries[at as usize].1 += count,
-                None => self.entries.push((held, count)),
-            }
-        }
+        later.entries.into_iter().for_each(|(held, count)| _ = self.add(held, count));
+    }
+
+    /// Counts a value, though not in `rows`, and returns its position.
+    pub fn add(&mut self, held: Held, count: usize) -> u32 {
+        self.index_new_entries();
+        let key = Key::exact(held.value());
+        let is_same = |&at: &u32| Key::exact(self.entries[at as usize].0.value()) == key;
+        let Some(&at) = self.index.find(self.hasher.hash_one(key), is_same) else {
+            self.entries.push((held, count));
+            return self.entries.len() as u32 - 1;
+        };
+        self.entries[at as usize].1 += count;
+        at
     }
 
     fn index_new_entries(&mut self) {

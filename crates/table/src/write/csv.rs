@@ -29,11 +29,13 @@ impl<'t> Rows<'t> {
         Ok(Self { table, columns: columns.collect::<Result<_>>()?, delimiter })
     }
 
-    pub fn write(mut self, output: &mut dyn Write) -> io::Result<()> {
+    pub fn write(mut self, output: &mut dyn Write, with_header: bool) -> io::Result<()> {
         let (width, delimiter) = (self.columns.len().max(1), self.delimiter);
-        let names: Vec<_> = self.table.written_names().collect();
-        let header: Vec<_> = names.iter().map(|name| Value::Text(name)).collect();
-        output.write_all(&format(&header, width, delimiter)?)?;
+        if with_header {
+            let names: Vec<_> = self.table.written_names().collect();
+            let header: Vec<_> = names.iter().map(|name| Value::Text(name)).collect();
+            output.write_all(&format(&header, width, delimiter)?)?;
+        }
         let (block_rows, mut cells) = (BLOCK_CELLS.div_ceil(width), Vec::new());
         let batch_rows = block_rows * 4 * threads::count();
         for _ in (0..self.table.rows()).step_by(batch_rows) {
