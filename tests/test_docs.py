@@ -6,7 +6,7 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "name", ["python", "losses", "ranking", "derived-features", "import-export"]
+    "name", ["python", "losses", "ranking", "derived-features", "import-export", "search"]
 )
 def test_the_examples_in_a_page_run(name, pytestconfig, tmp_path, monkeypatch):
     page = pytestconfig.rootpath / f"docs/{name}.md"

@@ -22,11 +22,14 @@ from ._explain import Explanation, PartialDependence, PermutationImportance
 from ._file import File
 from ._native import VERSION
 from ._report import Report
+from ._search import AutoClassifier, AutoRegressor
 from ._trainer import Stats, Step, Trainer
 
 __version__ = VERSION
 
 __all__ = [
+    "AutoClassifier",
+    "AutoRegressor",
     "CheckpointError",
     "Classifier",
     "DataError",

@@ -181,14 +181,23 @@ def _metric(metric: Any, has_classes: bool, taken: set[str]) -> WrappedMetric:
     return name, bool(metric.greater_is_better), measure
 
 
-def _callback(given: object) -> Callable[..., bool] | None:
+def checked_callbacks(given: object) -> Sequence[Callable[..., object]]:
     callbacks = _listed(given)
     if not all(map(callable, callbacks)):
         raise ParameterError(f"`callbacks` must be a function or a list of them, not {given!r}")
+    return callbacks
+
+
+def any_stops(callbacks: Sequence[Callable[..., object]], news: object) -> bool:
+    """Tells each callback, and says whether any asked to stop."""
+    results = [callback(news) for callback in callbacks]
+    return any(result is True or result is np.True_ for result in results)
+
+
+def _callback(given: object) -> Callable[..., bool] | None:
+    callbacks = checked_callbacks(given)
 
     def stops(phase: str, rounds: int, planned: int | None, latest: Any) -> bool:
-        progress = Progress(phase, rounds, planned, by_set(latest))
-        results = [callback(progress) for callback in callbacks]
-        return any(result is True or result is np.True_ for result in results)
+        return any_stops(callbacks, Progress(phase, rounds, planned, by_set(latest)))
 
     return stops if callbacks else None

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ._custom import Settings, WrappedMetric
 from ._input import Labelled as _Labelled
+from ._search import SearchSettings
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -25,6 +26,9 @@ __all__ = [
     "import_model",
     "load",
     "run_command",
+    "run_search_job",
+    "search",
+    "search_declarations",
     "summary_html",
 ]
 
@@ -45,6 +49,11 @@ def fit_on_worker(
     sets: list[list[tuple[Labelled, int, NDArray[np.uint32] | None]]],
     channel: object,
 ) -> Model: ...
+def search(
+    settings: SearchSettings, set: _Labelled
+) -> tuple[Model, list[dict[str, Any]], list[dict[str, Any]], list[Any], BaseException | None]: ...
+def run_search_job(settings: SearchSettings, set: _Labelled, job: bytes) -> bytes: ...
+def search_declarations() -> list[tuple[str, str, str]]: ...
 def cross_validate(
     settings: Settings, set: _Labelled, folds: int
 ) -> list[tuple[str, list[float]]]: ...

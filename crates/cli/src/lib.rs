@@ -1,16 +1,19 @@
 //! The `sapwood` command, as a library so that the Python package can ship it too.
 
+mod board;
 mod convert;
 mod evaluate;
 mod explain;
 mod failure;
 mod files;
+mod learning;
 mod output;
 mod parameters;
 mod predict;
 mod progress;
 mod report;
 mod roles;
+mod search;
 mod sink;
 mod summary;
 mod train;
@@ -19,6 +22,7 @@ use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
+pub use board::Board;
 use clap::{Parser, Subcommand};
 use failure::{Failure, Outcome};
 use sapwood::Model;
@@ -38,6 +42,8 @@ struct Arguments {
 enum Command {
     /// Train a model on a table
     Train(Box<train::Train>),
+    /// Search for the best ensemble that a time budget can buy
+    Search(Box<search::Searching>),
     /// Predict each row of a table
     Predict(predict::Predict),
     /// Measure a model on a table that has its targets
@@ -74,6 +80,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let mut output = BufWriter::new(io::stdout());
     let outcome = match command {
         Command::Train(train) => train.run(json, &mut output),
+        Command::Search(search) => search.run(json, &mut output),
         Command::Predict(predict) => predict.run(json, &mut output),
         Command::Evaluate(evaluate) => evaluate.run(json, &mut output),
         Command::Calibrate(calibrate) => calibrate.run(json, &mut output),

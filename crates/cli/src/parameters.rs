@@ -21,12 +21,20 @@ impl Parameters {
     /// The parameters of the file, and over them those of the flags; and whether
     /// `monotone_constraints` is a list of bare signs.
     pub fn settle(&self) -> Outcome<(Params, bool)> {
+        self.settle_beside(|_, _| None)
+    }
+
+    /// The same for a command with settings of its own, which `take` sets if it knows their names.
+    pub fn settle_beside(
+        &self,
+        mut take: impl FnMut(&str, &Value) -> Option<sapwood::Result<()>>,
+    ) -> Outcome<(Params, bool)> {
         let (mut params, mut is_sign_list) = (Params::default(), false);
         let mut set = |name: &str, value: &Value| {
             if name == "monotone_constraints" {
                 is_sign_list = sapwood::is_sign_list(value);
             }
-            params.set(name, value).map_err(sapwood::Error::from)
+            take(name, value).unwrap_or_else(|| Ok(params.set(name, value)?))
         };
         if let Some(path) = &self.config {
             for (name, entry) in read_toml(path)? {

@@ -1,12 +1,15 @@
 //! A model described in text or in JSON.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use indicatif::HumanCount;
 pub use sapwood::level_to_json as level;
 use sapwood::table::Kind;
 use sapwood::{DenseMember, Ending, FoldScores, HeldOut, Model, Objective, Task, Value};
 use serde_json::{Value as Json, json};
+
+use crate::board;
 
 /// How many classes, levels or columns an overview names.
 const LISTED: usize = 8;
@@ -107,8 +110,20 @@ pub fn folds_json(scores: &[FoldScores]) -> Json {
     scores.iter().map(entry).collect()
 }
 
-/// Every column and parameter.
+/// Adds what a command that made the model did.
+pub fn add_run(described: &mut Json, rows: usize, seconds: f64, saved: &Path) {
+    described["rows"] = rows.into();
+    described["seconds"] = seconds.into();
+    described["output"] = saved.to_string_lossy().into();
+}
+
+pub fn warn(warning: &str) {
+    let _ = writeln!(io::stderr(), "warning: {}", printable(warning));
+}
+
+/// Every column and parameter, and what a search tried.
 pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
+    board::print(model.candidates(), output)?;
     let columns = model.schema().fields.iter().map(|field| {
         let detail = match &field.kind {
             Kind::Category(levels) | Kind::Tags(levels) => {
@@ -175,12 +190,13 @@ pub fn json(model: &Model) -> Json {
         "dense_members": Json::from_iter(members),
         "ending": ending(model.ending()).replace(' ', "_"),
         "held_out": Json::from_iter(held_out),
+        "leaderboard": board::json(model.candidates()),
         "importances": Json::from_iter(described.importances),
         "parameters": Json::from_iter(parameters),
     })
 }
 
-fn value(set: &Value) -> Json {
+pub fn value(set: &Value) -> Json {
     match set {
         Value::Bool(truth) => json!(truth),
         Value::Integer(number) => json!(number),

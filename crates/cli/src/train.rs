@@ -7,47 +7,25 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use sapwood::table::Source;
-use sapwood::{Cancel, Dataset, Ending, Files, Fit, FoldScores, Model, Params, Table, Task};
+use sapwood::{Cancel, Dataset, Ending, Files, Fit, FoldScores, Model, Params};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, Reading, column_names};
+use crate::files::{self, Reading};
+use crate::learning::Learning;
 use crate::parameters::{self, Parameters};
 use crate::progress::Bar;
-use crate::roles::{Groups, Offset};
 use crate::summary;
 
 #[derive(Args)]
 pub struct Train {
-    /// A CSV, TSV, Parquet, LibSVM or .xlsx file, a folder or quoted glob of them, or - for standard input
-    data: PathBuf,
-    /// The column to predict; repeat it for several
-    #[arg(short, long, value_name = "COLUMN")]
-    target: Vec<String>,
-    /// Where to save the model
-    #[arg(short, long, value_name = "FILE", default_value = "model.sapwood")]
-    output: PathBuf,
-    /// What to predict; inferred from the objective or the target unless given
-    #[arg(long)]
-    task: Option<TaskName>,
-    /// A column of sample weights
-    #[arg(long, value_name = "COLUMN")]
-    weight: Option<String>,
     #[command(flatten)]
-    offset: Offset,
-    #[command(flatten)]
-    groups: Groups,
-    /// A column of numbers or dates, whose latest rows are the ones held out; it stays a feature
-    #[arg(long, value_name = "COLUMN")]
-    time: Option<String>,
+    learning: Learning,
     /// Cross-validate on this many folds before training on all rows
     #[arg(long, value_name = "K")]
     cv: Option<usize>,
-    /// Columns that are not features, such as ids
-    #[arg(long, value_name = "COLUMNS")]
-    ignore: Vec<String>,
     /// A table to measure after every round; the last one given drives early stopping
     #[arg(long, value_name = "FILE")]
     validation: Vec<PathBuf>,
@@ -60,29 +38,19 @@ pub struct Train {
     parameters: Parameters,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum TaskName {
-    Regression,
-    #[value(aliases = ["binary", "multiclass"])]
-    Classification,
-    #[value(alias = "multilabel")]
-    MultiLabel,
-    #[value(alias = "rank")]
-    Ranking,
-}
-
 impl Train {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
         let (mut params, is_sign_list) = self.parameters.settle()?;
-        files::check_writable(&self.output)?;
+        files::check_writable(&self.learning.output)?;
         let earlier = self.warm_start.as_ref().map(Model::load).transpose()?;
-        let training = self.groups.add_queries_to(self.reading.open(&self.data)?)?;
+        let training =
+            self.learning.groups.add_queries_to(self.reading.open(&self.learning.data)?)?;
         let others = self.validation.iter().map(|path| self.reading.open(path));
         let sources = [Ok(training)].into_iter().chain(others).collect::<Outcome<Vec<_>>>()?;
         let others = self.warm_start.iter().chain(&self.parameters.config);
-        let others = others.chain(&self.groups.query_file).map(PathBuf::as_path);
+        let others = others.chain(&self.learning.groups.query_file).map(PathBuf::as_path);
         files::check_not_an_input(
-            &self.output,
+            &self.learning.output,
             sources.iter().flat_map(Source::files).chain(others),
         )?;
 
@@ -98,10 +66,10 @@ impl Train {
             params.threads().install(|| wanted.map(read).collect::<Result<Vec<_>, _>>())?;
         drop(reading);
         parameters::resolve_columns(&mut params, &tables[0]);
-        if self.target.is_empty() && tables[0].default_target().is_none() && earlier.is_none() {
-            return Err(Failure::Usage("name the column to predict with --target".into()));
+        if earlier.is_none() {
+            self.learning.check_target(&tables[0])?;
         }
-        let blocks = Files::new(sources[0].clone(), |block| self.roles(block));
+        let blocks = Files::new(sources[0].clone(), |block| self.learning.roles(block));
         let validation =
             sources[1..].iter().map(|it| Files::new(it.clone(), |it| Dataset::new(it)));
         let validation: Vec<_> = validation.collect();
@@ -110,7 +78,7 @@ impl Train {
                 .iter()
                 .fold(Fit::in_blocks(&blocks), |fit, set| fit.validation_in_blocks(set))
         } else {
-            let fit = Fit::new(self.roles(&tables[0]));
+            let fit = Fit::new(self.learning.roles(&tables[0]));
             tables[1..].iter().map(Dataset::new).fold(fit, Fit::validation)
         };
 
@@ -120,32 +88,18 @@ impl Train {
         let start = Instant::now();
         let model = fit.run()?;
         let seconds = start.elapsed().as_secs_f64();
-        model.save(&self.output)?;
-        for warning in model.warnings() {
-            let _ = writeln!(std::io::stderr(), "warning: {}", summary::printable(&warning));
-        }
+        model.save(&self.learning.output)?;
+        model.warnings().iter().for_each(|warning| summary::warn(warning));
 
         let rows = tables[0].rows().max(blocks.rows());
         let printed = self.print(&model, folds.as_deref(), rows, seconds, json, output);
         if model.ending() == Ending::Interrupted {
-            let saved = self.output.display();
+            let saved = self.learning.output.display();
             return Err(Failure::Failed(format!(
                 "interrupted; the best model so far is in {saved}"
             )));
         }
         printed
-    }
-
-    fn roles<'a>(&self, table: &'a Table<'a>) -> Dataset<'a> {
-        let mut data = self.groups.name(self.offset.labelled(table, &self.target));
-        data = data.ignore(column_names(&self.ignore, table));
-        if let Some(weight) = &self.weight {
-            data = data.weight(weight.as_str());
-        }
-        if let Some(time) = &self.time {
-            data = data.time(time.as_str());
-        }
-        data
     }
 
     fn configure<'a>(
@@ -159,14 +113,7 @@ impl Train {
             bar.show(progress);
             ControlFlow::Continue(())
         });
-        if let Some(task) = self.task {
-            fit = fit.task(match task {
-                TaskName::Regression => Task::Regression,
-                TaskName::Classification => Task::Classification,
-                TaskName::MultiLabel => Task::MultiLabel,
-                TaskName::Ranking => Task::Ranking,
-            });
-        }
+        fit = self.learning.task().into_iter().fold(fit, Fit::task);
         if let Some(earlier) = earlier {
             fit = fit.warm_start(earlier);
         }
@@ -182,15 +129,13 @@ impl Train {
         json: bool,
         output: &mut dyn Write,
     ) -> Outcome {
-        let saved: &Path = &self.output;
+        let saved: &Path = &self.learning.output;
         if json {
             let mut described = summary::json(model);
             if let Some(folds) = folds {
                 described["cv"] = summary::folds_json(folds);
             }
-            described["rows"] = rows.into();
-            described["seconds"] = seconds.into();
-            described["output"] = saved.to_string_lossy().into();
+            summary::add_run(&mut described, rows, seconds, saved);
             writeln!(output, "{described:#}")?;
         } else {
             summary::overview(model, output)?;

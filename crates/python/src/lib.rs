@@ -11,6 +11,7 @@ mod joined;
 mod model;
 mod params;
 mod report;
+mod search;
 mod trainer;
 mod worker;
 
@@ -32,6 +33,7 @@ mod _native {
         model::{PyModel, from_bytes, load},
         params::{check_parameter_name, declarations},
         report::{PyReport, summary_html},
+        search::{run_search_job, search, search_declarations},
         trainer::PyTrainer,
         worker::fit_on_worker,
     };

@@ -59,7 +59,7 @@ pub fn not_negative<T: TryFrom<i64>>(name: &str, value: i64) -> PyResult<T> {
     T::try_from(value).map_err(refusal)
 }
 
-fn to_value(object: &Bound<'_, PyAny>, depth: u32) -> Option<Value> {
+pub fn to_value(object: &Bound<'_, PyAny>, depth: u32) -> Option<Value> {
     let inner = |object: &Bound<'_, PyAny>| to_value(object, depth + 1);
     if depth > 4 || object.is_instance_of::<PyBytes>() {
         None
@@ -96,7 +96,7 @@ pub fn to_dict<'py>(py: Python<'py>, params: &Params) -> PyResult<Bound<'py, PyD
     Ok(dict)
 }
 
-fn to_object<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+pub fn to_object<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     match value {
         Value::Bool(value) => value.into_bound_py_any(py),
         Value::Integer(value) => value.into_bound_py_any(py),

@@ -42,6 +42,7 @@ mod onnx;
 mod predict;
 pub mod report;
 mod scored;
+pub mod search;
 mod signature;
 mod trainer;
 mod warm_start;

@@ -21,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) has_custom_loss: bool,
     /// Whether the last curve of the history is better where it is higher.
     pub(crate) is_maximised: bool,
+    /// What a search tried.
+    pub(crate) candidates: Vec<sapwood_search::Report>,
 }
 
 impl Record {
@@ -33,6 +35,7 @@ impl Record {
             ending: Ending::Completed,
             has_custom_loss: false,
             is_maximised: false,
+            candidates: Vec::new(),
         }
     }
 

@@ -7,6 +7,7 @@ mod interruption;
 mod losses;
 mod reference;
 mod refusals;
+mod search;
 mod streaming;
 mod workflow;
 

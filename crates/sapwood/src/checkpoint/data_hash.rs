@@ -15,7 +15,7 @@ use crate::file;
 const BLOCK_ROWS: usize = 2048;
 const SAMPLE_ROWS: usize = 4096;
 
-pub(super) fn hash(problem: &Problem<'_>, warm_start: Option<&Ensemble>) -> u64 {
+pub(crate) fn hash(problem: &Problem<'_>, warm_start: Option<&Ensemble>) -> u64 {
     let mut hasher = XxHash64::default();
     hasher.write(format!("{:?}", problem.task).as_bytes());
     hasher.write(&warm_start.map(file::encode_ensemble).unwrap_or_default());

@@ -1,6 +1,6 @@
 //! Where a fit saves its progress, and from where the same fit resumes.
 
-mod data_hash;
+pub(crate) mod data_hash;
 mod folder;
 
 use std::ops::ControlFlow;
@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use folder::Folder;
+pub(crate) use folder::Folder;
 use sapwood_boost::{Ensemble, Params, Problem, Progress, Snapshot};
 
 use crate::file::{self, Identity};

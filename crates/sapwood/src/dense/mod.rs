@@ -92,7 +92,6 @@ impl Model {
     }
 
     /// Adds the members to a model that has none. `features` are those of its training rows.
-    #[allow(dead_code)]
     pub(crate) fn with_dense(
         self,
         members: Vec<DenseMember>,

@@ -6,6 +6,7 @@
 mod dense;
 mod derived;
 mod frame;
+pub(crate) mod search;
 mod signature;
 mod training;
 mod trees;
@@ -15,7 +16,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use dense::{MixtureMessage, NetworkMessage};
+use dense::MixtureMessage;
 pub use frame::FORMAT_VERSION;
 use prost::Message;
 use sapwood_boost::{Ending, Ensemble, Snapshot};
@@ -27,9 +28,9 @@ use training::{
 };
 use trees::EnsembleMessage;
 
+use crate::Model;
 use crate::dense::Dense;
 use crate::model::Record;
-use crate::{Model, Network};
 
 /// Why bytes are not a usable model. Each message follows the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -129,6 +130,8 @@ struct ModelMessage {
     has_custom_loss: bool,
     #[prost(bool, tag = "8")]
     is_maximised: bool,
+    #[prost(message, repeated, tag = "13")]
+    candidates: Vec<search::ReportMessage>,
     #[prost(oneof = "Learner", tags = "16, 20")]
     learner: Option<Learner>,
 }
@@ -170,6 +173,7 @@ pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
         margins: encode_calibration(model.calibration.as_deref()),
         has_custom_loss: model.has_custom_loss(),
         is_maximised: model.record().is_maximised,
+        candidates: model.candidates().iter().map(search::ReportMessage::new).collect(),
         learner: Some(match (EnsembleMessage::new(model.ensemble()), model.dense_members()) {
             (trees, []) => Learner::Trees(trees),
             (trees, _) => Learner::Mixture(MixtureMessage::new(trees, &model.dense)),
@@ -189,6 +193,7 @@ pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
         ending: ENDINGS.value(message.ending, "kind of ending")?,
         has_custom_loss: message.has_custom_loss,
         is_maximised: message.is_maximised,
+        candidates: search::decode_candidates(message.candidates),
         ..Record::new(decode_params(message.given_params)?)
             .with(decode_params(message.effective_params)?)
     };
@@ -196,16 +201,6 @@ pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
     let calibration = decode_calibration(message.margins)?;
     let model = Model::new(signature, ensemble, record).with_calibration(calibration);
     model.with_checked_dense(dense).map_err(Fault::damaged)
-}
-
-#[allow(dead_code)]
-pub(crate) fn encode_network(network: &Network) -> Vec<u8> {
-    NetworkMessage::new(network).encode_to_vec()
-}
-
-#[allow(dead_code)]
-pub(crate) fn decode_network(bytes: &[u8]) -> Decoded<Network> {
-    NetworkMessage::decode(Message::decode(bytes).map_err(Fault::damaged)?)
 }
 
 pub(crate) fn encode_ensemble(ensemble: &Ensemble) -> Vec<u8> {

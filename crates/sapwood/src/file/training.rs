@@ -36,7 +36,7 @@ pub(super) fn decode_params(messages: Vec<ParameterMessage>) -> Decoded<Params> 
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-struct ValueMessage {
+pub(super) struct ValueMessage {
     #[prost(oneof = "ValueKind", tags = "1, 2, 3, 4, 5, 6")]
     kind: Option<ValueKind>,
 }
@@ -65,7 +65,7 @@ struct ListMessage {
 }
 
 impl ValueMessage {
-    fn new(value: &Value) -> Self {
+    pub(super) fn new(value: &Value) -> Self {
         let kind = match value {
             Value::Bool(value) => ValueKind::Bool(*value),
             Value::Integer(value) => ValueKind::Integer(*value),
@@ -82,7 +82,7 @@ impl ValueMessage {
         Self { kind: Some(kind) }
     }
 
-    fn decode(self) -> Decoded<Value> {
+    pub(super) fn decode(self) -> Decoded<Value> {
         let items = |list: ListMessage| {
             list.items.into_iter().map(Self::decode).collect::<Decoded<Vec<_>>>()
         };

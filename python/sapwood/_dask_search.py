@@ -1,0 +1,51 @@
+"""A search whose candidates are trained as Dask tasks."""
+
+from typing import Any, TypeVar
+
+from . import _input, _native
+from ._search import Searching, SearchSettings
+
+S = TypeVar("S", bound=Searching)
+
+
+def fit(estimator: S, X: Any, y: Any, client: Any, **fit_arguments: Any) -> S:
+    """Fits `estimator` on rows in memory, of which every worker gets a copy.
+
+    With `max_iterations` in place of a budget, the model is that of a local search. Candidates that
+    are scikit-learn estimators are trained in this process.
+    """
+    names = ("sample_weight", "offset", "group", "time")
+    roles = {name: fit_arguments.get(name) for name in names}
+    settings = estimator._search_settings()._replace(metric=None)
+    settings.params.update(n_jobs=1)
+    settings.params.pop("checkpoint", None)
+    # As a task and not scattered, the rows are sent again if a worker is lost.
+    data = client.submit(_same, _Rows(settings, X, y, roles), pure=False)
+
+    def run(jobs: list[bytes]) -> list[bytes]:
+        tasks = [client.submit(_train, data, job, pure=False) for job in jobs]
+        try:
+            return list(client.gather(tasks))
+        finally:
+            client.cancel(tasks)
+
+    workers = max(1, sum(client.nthreads().values()))
+    try:
+        return estimator._search(X, y, workers=(workers, run), **fit_arguments)
+    finally:
+        data.cancel()
+
+
+class _Rows:
+    """Keeps Dask from looking for tasks and keys inside what it holds."""
+
+    def __init__(self, settings: SearchSettings, X: Any, y: Any, roles: dict[str, Any]) -> None:
+        self.settings, self.X, self.y, self.roles = settings, X, y, roles
+
+
+def _same(rows: _Rows) -> _Rows:
+    return rows
+
+
+def _train(rows: _Rows, job: bytes) -> bytes:
+    return _native.run_search_job(rows.settings, _input.labelled(rows.X, rows.y, **rows.roles), job)
