@@ -25,6 +25,8 @@ pub enum Mark {
     Reference,
     /// A small dot at each.
     Dots,
+    /// Grey dots, behind what matters more.
+    FaintDots,
     /// A column from 0 up to each, as wide as the gap between the first two.
     Columns,
 }
@@ -79,7 +81,7 @@ impl Series {
 
     fn colour(&self) -> RGBColor {
         match self.mark {
-            Mark::Faint => GREY,
+            Mark::Faint | Mark::FaintDots => GREY,
             Mark::Reference => MUTED,
             _ => PALETTE[self.colour % PALETTE_SIZE],
         }
@@ -88,9 +90,9 @@ impl Series {
     fn draw(&self, canvas: &mut Canvas<'_>, frame: &Frame<'_>) -> Drawn {
         let (colour, places) = (self.colour(), self.points.iter().map(|&it| frame.point(it)));
         match self.mark {
-            Mark::Line => canvas.line(&thinned(places), colour, 1.75)?,
+            Mark::Line => canvas.line(&thinned(places), colour, 2.0)?,
             Mark::Faint => canvas.line(&thinned(places), colour.mix(0.6), 0.75)?,
-            Mark::Dots => places.for_each(|place| canvas.dot(place, colour)),
+            Mark::Dots | Mark::FaintDots => places.for_each(|place| canvas.dot(place, colour)),
             Mark::Reference => {
                 let points: Vec<(f64, f64)> = self.points.iter().map(|&it| it.into()).collect();
                 let style = colour.stroke_width(units(1.0));
@@ -176,7 +178,7 @@ impl Chart {
                 let (thickness, dashes) = match series.mark {
                     Mark::Reference => (1.0, vec![[0.0, 5.0], [8.0, 13.0]]),
                     Mark::Faint => (1.0, vec![[0.0, 13.0]]),
-                    Mark::Dots => (5.0, vec![[7.0, 12.0]]),
+                    Mark::Dots | Mark::FaintDots => (5.0, vec![[7.0, 12.0]]),
                     Mark::Columns => (9.0, vec![[4.0, 13.0]]),
                     Mark::Line | Mark::Markers => (2.5, vec![[0.0, 13.0]]),
                 };

@@ -32,5 +32,5 @@ pub(crate) fn blend(from: RGBColor, to: RGBColor, share: f64) -> RGBColor {
 
 /// From blue at 0 to red at 1, in few enough steps that dots share their colours.
 pub(crate) fn low_to_high(share: f64) -> RGBColor {
-    blend(RGBColor(0x1e, 0x88, 0xe5), RGBColor(0xf0, 0x26, 0x56), (share * 8.0).round() / 8.0)
+    blend(BLUE, RGBColor(0xf5, 0x26, 0x56), (share * 8.0).round() / 8.0)
 }

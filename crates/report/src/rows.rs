@@ -76,7 +76,7 @@ pub struct Bars {
 impl Bars {
     pub(crate) fn picture(&self) -> Picture {
         let labels = self.bars.iter().map(|bar| bar.label.as_str()).collect();
-        let height = (220.0 / self.bars.len() as f64).clamp(20.0, 28.0);
+        let height = (220.0 / self.bars.len() as f64).clamp(20.0, 44.0);
         let rows = Rows { labels, height, top: 4.0 };
         let values = self.bars.iter().map(|bar| bar.value).filter(|value| value.is_finite());
         let [low, high] = [f64::min, f64::max].map(|end| values.clone().fold(0.0, end));
@@ -90,8 +90,9 @@ impl Bars {
             let length = if bar.value.is_nan() { 0.0 } else { bar.value };
             let [left, right] =
                 [length.min(0.0), length.max(0.0)].map(|x| frame.point([x, 0.0])[0]);
+            let half = (height * 0.33).min(11.0);
             let colour = if length < 0.0 { RED } else { BLUE };
-            let corners = [[left, middle - height * 0.33], [right, middle + height * 0.33]];
+            let corners = [[left, middle - half], [right, middle + half]];
             canvas.rectangle(corners, colour.mix(0.85).filled())?;
             canvas.text(&bar.text, [right + 4.0, middle], HPos::Left, &font(SMALL, MUTED))?;
             Ok(format!("{}: {}", bar.label, bar.text))

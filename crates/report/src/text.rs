@@ -24,6 +24,15 @@ pub fn short_number(value: f64) -> String {
     }
 }
 
+/// [`number`] with no more decimals than `largest` gets, so that a column of them is easily compared.
+pub fn number_beside(value: f64, largest: f64) -> String {
+    if !(1e-4..1e3).contains(&largest) || !value.is_finite() {
+        return number(value);
+    }
+    let digits = format!("{:.*}", (3.0 - largest.log10().floor()) as usize, value.abs());
+    if digits.contains(|digit| matches!(digit, '1'..='9')) { signed(value, digits) } else { digits }
+}
+
 pub(crate) fn signed(value: f64, size: String) -> String {
     if value < 0.0 { format!("−{size}") } else { size }
 }
@@ -51,6 +60,12 @@ pub fn percent(share: f64) -> String {
         0.9995..1.0 => ">99.9%".into(),
         _ => format!("{:.1}%", 100.0 * share),
     }
+}
+
+/// The text with a capital first letter.
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 /// The text, without its middle if it has more than `letters` letters.
@@ -96,16 +111,14 @@ fn without_middle(text: &str, room: f64, size: impl Fn(char) -> f64) -> String {
     format!("{}…{}", &text[..start], &text[text.len() - end..])
 }
 
-/// The text on one line of `room` pixels, or else on two.
-pub(crate) fn wrapped(text: &str, size: f64, room: f64) -> Vec<String> {
-    if width(text, size) <= room {
-        return vec![text.into()];
-    }
+/// The text on up to `lines` lines of `room` pixels, broken at spaces.
+pub(crate) fn wrapped(text: &str, size: f64, room: f64, lines: usize) -> Vec<String> {
     let mut spaces = text.match_indices(' ').map(|(at, _)| at).peekable();
     let first = spaces.peek().copied();
     let fitting = spaces.take_while(|&at| width(&text[..at], size) <= room).last();
-    let lines = fitting.or(first).map_or(vec![text], |at| vec![&text[..at], &text[at + 1..]]);
-    lines.into_iter().map(|line| fitted(line, size, room)).collect()
+    let end = fitting.or(first).filter(|_| lines > 1 && width(text, size) > room);
+    let rest = end.map_or(Vec::new(), |at| wrapped(&text[at + 1..], size, room, lines - 1));
+    [fitted(&text[..end.unwrap_or(text.len())], size, room)].into_iter().chain(rest).collect()
 }
 
 /// Replaces the letters that XML forbids, and those that would reorder the text around them.
@@ -143,6 +156,6 @@ mod tests {
             let cut = fitted(text, 12.0, 100.0);
             assert!(width(&cut, 12.0) <= 100.0 && cut.ends_with('7') && cut.contains('…'), "{cut}");
         }
-        assert_eq!(wrapped("age <= 30 or missing", 12.0, 70.0), ["age <= 30", "or missing"]);
+        assert_eq!(wrapped("age <= 30 or missing", 12.0, 70.0, 3), ["age <= 30", "or missing"]);
     }
 }

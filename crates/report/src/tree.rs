@@ -3,12 +3,12 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use crate::canvas::{Canvas, Drawn, NORMAL, Picture, SMALL, font, units};
+use crate::canvas::{Canvas, Drawn, NORMAL, Picture, SMALL, font};
 use crate::colours::{BLUE, GREY, INK, MUTED, PAPER, RED, blend};
 use crate::text;
 
-const BOX: [f64; 2] = [226.0, 50.0];
-const GAP: [f64; 2] = [58.0, 8.0];
+const BOX: [f64; 2] = [244.0, 60.0];
+const GAP: [f64; 2] = [54.0, 6.0];
 
 /// A box of a tree, with all that hangs from it.
 #[derive(Clone, Debug)]
@@ -67,12 +67,14 @@ impl TreeNode {
         let colour = if self.tint < 0.0 { BLUE } else { RED };
         let strength = if self.tint.is_nan() { 0.0 } else { 0.3 * self.tint.abs() };
         canvas.rectangle(corners, blend(PAPER, colour, strength).filled())?;
-        canvas.rectangle(corners, GREY.stroke_width(units(0.75)))?;
-        let lines = text::wrapped(&self.text, NORMAL, BOX[0] - 14.0);
-        let mut y = middle - 7.0 * lines.len() as f64;
+        let [[_, top], [_, bottom]] = corners;
+        let outline = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]];
+        canvas.line(&outline, GREY, 0.75)?;
+        let lines = text::wrapped(&self.text, NORMAL, BOX[0] - 14.0, 3);
+        let mut y = middle - 6.5 * lines.len() as f64;
         for line in &lines {
             canvas.text(line, [left + 8.0, y], HPos::Left, &font(NORMAL, INK))?;
-            y += 14.0;
+            y += 13.0;
         }
         let note = text::fitted(&self.note, SMALL, BOX[0] - 14.0);
         canvas.text(&note, [left + 8.0, y + 1.0], HPos::Left, &font(SMALL, MUTED))?;

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 
 use sapwood_core::metric::likeliest;
 use sapwood_core::threads;
-use sapwood_report::text::{count, number, percent, short_number, shortened};
+use sapwood_report::text::{capitalised, count, number, percent, short_number, shortened};
 use sapwood_report::{
     Axis, Bar, Bars, Block, Cell, Chart, Figure, Mark, Matrix, PALETTE_SIZE, Series, Table,
 };
 
-use super::metrics;
 use super::overview::output_labels;
 use super::rows::Rows;
 use super::statistics::{Distribution, descending, trend};
@@ -241,7 +240,7 @@ impl Outcomes {
         };
         let most = self.names.len().clamp(10, 24);
         let bars: Vec<_> = errors.into_iter().take(most).map(bar).collect();
-        let axis = Axis::new(metrics::title(rows.unit()));
+        let axis = Axis::new(capitalised(rows.unit()));
         (!bars.is_empty()).then(|| {
             Figure::new("errors", "Commonest mistakes", Bars { axis, bars })
                 .captioned("The true class, and then the one that was predicted.")

@@ -14,6 +14,7 @@ use crate::explain::{integers, spelt};
 use crate::layout::Layout;
 
 const MOST_COLUMNS: usize = 100;
+const UNFOLDED: usize = 20;
 const BINS: usize = 20;
 
 /// The share of rows with an unseen level that earns a warning.
@@ -68,13 +69,17 @@ pub(super) fn blocks(
     };
     let header = ["Column", "Distribution", "Type", "Missing", "Values"];
     let title = format!("{} and {}", counted(rows.count(), "row"), counted(all, "column"));
-    let table = Table::new(title, header, targets.iter().chain(&summaries).map(row));
-    let cut = (all > MOST_COLUMNS).then(|| format!(" Only the first {MOST_COLUMNS} are listed."));
-    let note = format!(
-        "The columns that matter most come first. Rows count equally.{}",
-        cut.unwrap_or_default()
-    );
-    Ok(vec![Block::Table(Table { note, is_folded: table.rows.len() > 40, ..table })])
+    let mut first: Vec<_> = targets.iter().chain(&summaries).map(row).collect();
+    let rest = first.split_off(if first.len() > 3 * UNFOLDED / 2 { UNFOLDED } else { first.len() });
+    let note = "The columns that matter most come first. Rows count equally.".into();
+    let mut tables = vec![Table { note, ..Table::new(title, header, first) }];
+    if !rest.is_empty() {
+        let cut = (all > MOST_COLUMNS)
+            .then(|| format!("The other {} are not listed.", count(all - MOST_COLUMNS)));
+        let table = Table::new(format!("The next {} columns", rest.len()), header, rest);
+        tables.push(Table { note: cut.unwrap_or_default(), is_folded: true, ..table });
+    }
+    Ok(tables.into_iter().map(Block::Table).collect())
 }
 
 fn targets(rows: &Rows<'_>, warnings: &mut Vec<String>) -> Vec<Summary> {

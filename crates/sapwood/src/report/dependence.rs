@@ -20,6 +20,7 @@ use crate::layout::Layout;
 
 const USUAL_COLUMNS: usize = 6;
 const LEVELS: usize = 10;
+const GRID: usize = 24;
 
 pub(super) fn blocks(effects: &Effects<'_>, cancel: &Cancel) -> Result<Vec<Block>> {
     let (model, choices) = (effects.rows.model, effects.choices);
@@ -109,9 +110,13 @@ impl Subject<'_> {
         let [first, last] = spread.ends();
         let places = [0.1, 0.5, 0.9].map(|share| (first + share * (last - first)).round());
         let mut labels = places.map(|place| spell(self.kind, place));
-        let days = labels.clone().map(|label| label.chars().take("2000-01-01".len()).collect());
-        if matches!(self.kind, Kind::Time(_)) && days[0] != days[1] && days[1] != days[2] {
-            labels = days;
+        // Fractions of a second go, and then the time of day, while the ticks still differ.
+        let marks = if matches!(self.kind, Kind::Time(_)) { &['.', 'T', ' '][..] } else { &['.'] };
+        for &mark in marks {
+            let cut = labels.clone().map(|it| it.split(mark).next().unwrap_or_default().into());
+            if cut[0] != cut[1] && cut[1] != cut[2] {
+                labels = cut;
+            }
         }
         Axis::named(&self.name, places.into_iter().zip(labels).collect())
     }
@@ -201,10 +206,18 @@ impl Subject<'_> {
     }
 }
 
-/// Values to try: quantiles of the rows and, since one value may fill most rows, of the values.
+/// Values to try: quantiles of the rows and, if a few values fill most rows, of the values.
 fn grid(spread: &Distribution) -> Vec<f64> {
-    let distinct = Distribution::unweighted(spread.distinct().map(|[value, _]| value));
-    let shares = (0..12).map(|step| (f64::from(step) + 0.5) / 12.0);
-    let places = shares.flat_map(|share| [spread.quantile(share), distinct.quantile(share)]);
-    Distribution::unweighted(places).distinct().map(|[value, _]| value).collect()
+    let distinct = |of: &Distribution| Vec::from_iter(of.distinct().map(|[value, _]| value));
+    let quantiles = |of: &Distribution| {
+        let shares = (0..GRID).map(|step| (step as f64 + 0.5) / GRID as f64);
+        distinct(&Distribution::unweighted(shares.map(|share| of.quantile(share))))
+    };
+    match quantiles(spread) {
+        usual if usual.len() > GRID / 2 => usual,
+        few => {
+            let others = quantiles(&Distribution::unweighted(distinct(spread)));
+            distinct(&Distribution::unweighted(few.into_iter().chain(others)))
+        }
+    }
 }

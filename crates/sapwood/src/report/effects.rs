@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, Axis as Along, s};
 use sapwood_boost::Data;
 use sapwood_boost::explain::feature_column;
 use sapwood_core::{Cancel, Column};
-use sapwood_report::text::{count, number, percent};
+use sapwood_report::text::{capitalised, count, number_beside, percent};
 use sapwood_report::{Axis, Bar, Bars, Block, Dot, Figure, Matrix, Swarm};
 
 use super::overview::{listed, output_labels, score_name};
@@ -67,7 +67,7 @@ impl Model {
 }
 
 /// The largest of the values of some columns.
-fn bars(model: &Model, axis: Axis, values: &[(usize, f64)], text: fn(f64) -> String) -> Bars {
+fn bars(model: &Model, axis: Axis, values: &[(usize, f64)], text: impl Fn(f64) -> String) -> Bars {
     let order = descending(&Vec::from_iter(values.iter().map(|&(_, value)| value)));
     let bar = |(column, value)| Bar { label: model.column_name(column), value, text: text(value) };
     Bars { axis, bars: order.into_iter().take(SHOWN).map(|at| bar(values[at])).collect() }
@@ -79,9 +79,9 @@ pub(super) fn gain(model: &Model) -> Option<Figure> {
     let bars = bars(model, Axis::shares("Share of the gain"), &shares, percent);
     let rest = match shares.len() - bars.bars.len() {
         0 => String::new(),
-        rest => {
+        _ => {
             let shown: f64 = bars.bars.iter().map(|bar| bar.value).sum();
-            format!(" The other {} have {}.", count(rest), percent(1.0 - shown))
+            format!(" The rest have {}.", percent(1.0 - shown))
         }
     };
     let members = match model.dense_members() {
@@ -90,7 +90,8 @@ pub(super) fn gain(model: &Model) -> Option<Figure> {
     };
     let caption =
         format!("How much each column's splits lowered the loss in training{members}.{rest}");
-    (!shares.is_empty()).then(|| Figure::new("importance", "Gain", bars).captioned(caption))
+    (!shares.is_empty())
+        .then(|| Figure::new("importance", "Gain in training", bars).captioned(caption))
 }
 
 /// The Shapley values of a sample of the rows.
@@ -158,8 +159,11 @@ impl<'a> Effects<'a> {
         let summarised = match self.choices.output {
             Some(output) => vec![output],
             None if outputs <= 3 => (0..outputs).collect(),
-            None if self.rows.model.quantiles().is_some() => vec![outputs / 2],
-            None => vec![0],
+            None if self.rows.model.quantiles().is_some() => vec![0, outputs / 2, outputs - 1],
+            None if self.rows.model.task().has_probabilities() => {
+                descending(&self.rows.predictions.sum_axis(Along(0)).to_vec())[..3].into()
+            }
+            None => vec![0, 1, 2],
         };
         let mut figures: Vec<_> = summarised.into_iter().map(|it| self.summary(it)).collect();
         figures.extend(self.shuffled(cancel)?.into_iter().chain(gain(self.rows.model)));
@@ -196,6 +200,10 @@ impl<'a> Effects<'a> {
             true => " The values of the MLP members are sampled.",
             false => "",
         };
+        let rough = match model.has_sampled_explanations() {
+            true => " The shares of the MLP members are estimated by sampling.",
+            false => "",
+        };
         let figure = Figure::new("shap_summary", "SHAP values", swarm).captioned(format!(
             "What each column adds to {score}, for each of {sampled} rows.{estimated}"
         ));
@@ -218,7 +226,7 @@ impl<'a> Effects<'a> {
             _ => "target",
         };
         let matrix = Matrix {
-            titles: ["Column".into(), metrics::title(output)],
+            titles: ["Column".into(), capitalised(output)],
             rows: self.columns[..shown].iter().map(|&it| model.column_name(it)).collect(),
             columns: names,
             cells: shares.iter().map(|it| (it / largest, format!("{:.0}", 100.0 * it))).collect(),
@@ -248,10 +256,15 @@ impl<'a> Effects<'a> {
         let found = model.shuffle_columns(&sample, columns.clone(), &options)?;
         let means: Vec<_> =
             columns.zip(found.importances.sum_axis(Along(1)) / SHUFFLES as f64).collect();
+        let largest = means.iter().map(|(_, mean)| mean.abs()).fold(0.0, f64::max);
+        let text = |value| number_beside(value, largest);
         let change = if metric.is_maximised() { "Fall" } else { "Rise" };
-        let axis = Axis::new(format!("{change} in {}", metrics::title(&metric.name())));
-        let figure =
-            Figure::new("permutation_importance", "Shuffling", bars(model, axis, &means, number));
+        let axis = Axis::new(format!("{change} in {}", metrics::term(&metric.name())));
+        let figure = Figure::new(
+            "permutation_importance",
+            "Permutation importance",
+            bars(model, axis, &means, text),
+        );
         Ok(Some(figure.captioned(format!(
             "How much worse the model does when a column is shuffled among {} rows.",
             count(chosen.len())

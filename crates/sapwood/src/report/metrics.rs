@@ -5,10 +5,10 @@ use std::sync::Arc;
 use ndarray::Array2;
 use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, Metric};
-use sapwood_report::text::{counted, number};
+use sapwood_report::text::{capitalised, counted, number};
 use sapwood_report::{Block, Cell, Headline, Page, Table};
 
-use super::overview::set_name;
+use super::overview::{self, set_name};
 use super::rows::{Rows, lots};
 use super::statistics::{Distribution, mean};
 use crate::{Dataset, HeldOut, Result, Task};
@@ -16,20 +16,22 @@ use crate::{Dataset, HeldOut, Result, Task};
 /// With fewer rows, a gap between two measurements says little.
 const ENOUGH_ROWS: usize = 100;
 
-/// A metric's name as it is printed in papers.
-pub(super) fn title(name: &str) -> String {
+/// A metric's name as it is printed within a sentence.
+pub(super) fn term(name: &str) -> String {
     let (family, setting) = name.split_at(name.find('@').unwrap_or(name.len()));
     let family = match family {
         "rmse" | "mae" | "auc" | "ndcg" | "map" | "f1" => family.to_uppercase(),
         "r2" => "R²".into(),
-        "huber" => "Huber loss".into(),
-        "pinball" => "Pinball loss".into(),
-        _ => {
-            let (first, rest) = family.split_at(usize::from(family.is_char_boundary(1)));
-            first.to_uppercase() + &rest.replace('_', " ")
-        }
+        "huber" | "pinball" => format!("{family} loss"),
+        _ => family.replace('_', " "),
     };
-    family + setting
+    let is_eponym = ["huber", "cox", "poisson", "tweedie"].iter().any(|it| family.starts_with(it));
+    (if is_eponym { capitalised(&family) } else { family }) + setting
+}
+
+/// The same, standing by itself.
+pub(super) fn title(name: &str) -> String {
+    capitalised(&term(name))
 }
 
 fn meaning(metric: &Metric) -> &'static str {
@@ -67,20 +69,28 @@ pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Re
     let shared: Vec<_> = metrics.iter().map(|it| Arc::new(it.clone()) as AnyMetric).collect();
     let values = model.measure(data, &shared)?;
     let (guess, guesses) = baseline(rows)?;
-    let held_out = model.describe().held_out;
+    let mut held_out = model.describe().held_out;
+    // Cox's loss grows with the number of rows, so two sets of them cannot be compared.
+    held_out.retain(|held| held.metric != Metric::CoxLoss.name());
     let measured = metrics.iter().zip(values).map(|(metric, value)| Measured {
         metric,
         value,
-        baseline: metric.evaluate(guesses.view(), rows.labels()),
+        baseline: match metric {
+            // It ranks the relevant rows last among equal scores, which chance does not.
+            Metric::Map(_) => metric.evaluate(random_scores(rows).view(), rows.labels()),
+            _ => metric.evaluate(guesses.view(), rows.labels()),
+        },
         held_out: held_out.iter().rfind(|held| held.metric == metric.name()),
     });
     let measured: Vec<_> = measured.collect();
-    page.headlines = measured.iter().take(5).map(Measured::headline).collect();
+    let headlines = measured.iter().map(Measured::headline);
+    let size = (measured.len() <= 3).then(|| overview::size(model)).into_iter().flatten();
+    page.headlines = headlines.chain(size).take(5).collect();
     page.warnings.extend(measured[0].doubts(rows));
 
     let set = measured.iter().find_map(|it| it.held_out).map(|it| set_name(it.validation_set));
     let mut header = ["Metric", "These rows", "Baseline"].map(String::from).to_vec();
-    header.extend(set.iter().map(|_| "In training".into()).chain(["Meaning".into()]));
+    header.extend(set.iter().map(|_| "Validation".into()).chain(["Meaning".into()]));
     let row = |it: &Measured<'_>| {
         let mut cells = vec![Cell::Text(title(&it.metric.name()))];
         let held_out = set.as_ref().map(|_| it.held_out.map_or(f64::NAN, |held| held.value));
@@ -92,7 +102,7 @@ pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Re
         1 => "",
         _ => " Each metric covers all the classes, labels or outputs.",
     };
-    let trained = set.iter().map(|set| format!(" The figure in training is for {set}."));
+    let trained = set.iter().map(|set| format!(" Validation is what the fit measured on {set}."));
     let note = format!("The baseline {guess}.{}{averaged}", String::from_iter(trained));
     let table = Table::new("Metrics", header, measured.iter().map(row));
     Ok(vec![Block::Table(Table { note, ..table })])
@@ -116,7 +126,7 @@ impl Measured<'_> {
 
     /// Reasons not to take the value at face value.
     fn doubts(&self, rows: &Rows<'_>) -> Vec<String> {
-        let (name, value) = (title(&self.metric.name()), number(self.value));
+        let (name, value) = (term(&self.metric.name()), number(self.value));
         if rows.count() < ENOUGH_ROWS {
             return vec![format!(
                 "With only {}, the metrics are rough.",
@@ -132,8 +142,7 @@ impl Measured<'_> {
                 "The model does not beat the baseline: {name} {value} against {baseline}."
             ));
         }
-        // Cox's loss grows with the number of rows, so two sets of them cannot be compared.
-        let held_out = self.held_out.filter(|_| *self.metric != Metric::CoxLoss);
+        let held_out = self.held_out;
         let ratio = held_out.map_or(1.0, |held| error(self.value) / error(held.value));
         let gap = held_out.map_or(String::new(), |held| {
             let (set, then) = (set_name(held.validation_set), number(held.value));
@@ -166,7 +175,7 @@ fn baseline(rows: &Rows<'_>) -> Result<(&'static str, Array2<f64>)> {
     };
     let shares = "gives every row the shares that the classes have in these rows";
     Ok(match (rows.model.task(), rows.model.loss()?) {
-        (Task::Ranking, _) => ("orders each group at random", random_scores(rows)),
+        (Task::Ranking, _) => ("orders each group at random", constant(&|_| 0.0)),
         (_, Loss::Cox) => ("gives every row the same hazard", constant(&|_| 1.0)),
         (_, Loss::Quantile(levels)) => (
             "gives every row the quantiles of these targets",
@@ -191,6 +200,6 @@ fn baseline(rows: &Rows<'_>) -> Result<(&'static str, Array2<f64>)> {
     })
 }
 
-pub(super) fn random_scores(rows: &Rows<'_>) -> Array2<f64> {
+fn random_scores(rows: &Rows<'_>) -> Array2<f64> {
     Array2::from_shape_fn((rows.count(), 1), |(row, _)| lots().uniform(row as u64))
 }

@@ -3,7 +3,7 @@
 use sapwood_boost::Ending;
 use sapwood_core::Link;
 use sapwood_core::loss::Loss;
-use sapwood_report::text::{count, counted, number, shortened};
+use sapwood_report::text::{capitalised, count, counted, number, shortened};
 use sapwood_report::{Axis, Block, Cell, Headline, Page, Table};
 
 use super::metrics;
@@ -19,6 +19,27 @@ pub(super) fn page(model: &Model) -> Page {
         value: number(held.value),
         note: format!("on {}", set_name(held.validation_set)),
     });
+    let cut_short = match model.ending() {
+        Ending::Interrupted => Some("Training was interrupted, so the model may be unfinished."),
+        _ => None,
+    };
+    let warnings = model.warnings().into_iter().map(|warning| capitalised(&warning) + ".");
+    Page {
+        title: format!("{} of {}", kind(model), listed(model.targets(), 3)),
+        subtitle: match model.classes() {
+            [] => format!("{}, for the loss {}.", origin(model), loss(model)),
+            classes => format!("{}, for the classes {}.", origin(model), listed(classes, 8)),
+        },
+        headlines: measured.chain(size(model)).collect(),
+        warnings: warnings.chain(cut_short.map(String::from)).collect(),
+        sections: Vec::new(),
+        footer: format!("Made with Sapwood {}", env!("CARGO_PKG_VERSION")),
+    }
+}
+
+/// How large the model is.
+pub(super) fn size(model: &Model) -> [Headline; 2] {
+    let described = model.describe();
     let trees = Headline {
         label: "Trees".into(),
         value: count(described.trees),
@@ -29,23 +50,7 @@ pub(super) fn page(model: &Model) -> Page {
         value: count(model.column_count()),
         note: format!("{} used", count(model.used_columns().len())),
     };
-    let cut_short = match model.ending() {
-        Ending::Interrupted => Some("Training was interrupted, so the model may be unfinished."),
-        _ => None,
-    };
-    let warnings = model.warnings().into_iter().map(|warning| sentence(&warning));
-    let mut classes = model.classes().iter();
-    Page {
-        title: format!("{} of {}", kind(model), listed(model.targets(), 3)),
-        subtitle: match classes.len() {
-            0 => format!("Fitted with the loss {}.", loss(model)),
-            count => format!("{count} classes: {}.", listed(&Vec::from_iter(&mut classes), 8)),
-        },
-        headlines: measured.chain([trees, columns]).collect(),
-        warnings: warnings.chain(cut_short.map(String::from)).collect(),
-        sections: Vec::new(),
-        footer: format!("Made with Sapwood {}", env!("CARGO_PKG_VERSION")),
-    }
+    [trees, columns]
 }
 
 fn kind(model: &Model) -> &'static str {
@@ -56,6 +61,13 @@ fn kind(model: &Model) -> &'static str {
         (_, Ok(Loss::Cox)) => "Survival model",
         (_, Ok(Loss::Quantile(_))) => "Quantile regression",
         _ => "Regression",
+    }
+}
+
+fn origin(model: &Model) -> String {
+    match model.imported_from() {
+        Some(library) => format!("Boosted trees from {library}"),
+        None => "Boosted trees".into(),
     }
 }
 
@@ -82,16 +94,18 @@ pub(super) fn facts(model: &Model) -> Block {
     );
     let facts = [
         ("Task", Some(kind(model).into())),
+        ("Model", Some(origin(model))),
         ("Target", some(model.targets())),
         ("Classes", some(&classes)),
         ("Loss", Some(loss(model).into())),
         ("Trees", Some(size)),
         ("Other members", model.dense_summary()),
+        ("Dense members", model.dense_summary()),
         ("Rounds", Some(count(described.rounds) + ending)),
         ("Weights", model.weight().map(String::from)),
         ("Groups", model.group().map(String::from)),
         ("Offset", model.offset().map(|names| some(names).unwrap_or("given as values".into()))),
-        ("Derived features", Some(model.derived_features().len()).filter(|&it| it > 0).map(count)),
+        ("Derived features", some(&model.derived_features())),
     ];
     Block::Facts(facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect())
 }
@@ -153,12 +167,6 @@ pub(super) fn listed(items: &[impl ToString], most: usize) -> String {
         0 => names.join(", "),
         rest => format!("{} and {} more", names.join(", "), count(rest)),
     }
-}
-
-/// A message in the style of errors, as a sentence.
-fn sentence(message: &str) -> String {
-    let mut letters = message.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
 /// An axis for [`prediction_name`].

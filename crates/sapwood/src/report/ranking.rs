@@ -6,7 +6,6 @@ use sapwood_core::{Groups, threads};
 use sapwood_report::text::short_number;
 use sapwood_report::{Axis, Block, Chart, Dot, Figure, Mark, Series, Swarm};
 
-use super::metrics::random_scores;
 use super::regression::drawn_from;
 use super::rows::Rows;
 use super::statistics::{Distribution, Weighted, equal_parts, mean};
@@ -15,7 +14,8 @@ const DEEPEST: usize = 20;
 const MOST_GRADES: usize = 8;
 
 pub(super) fn blocks(rows: &Rows<'_>) -> Vec<Block> {
-    let (groups, random) = (Groups::new(rows.labels(), |_| true), random_scores(rows));
+    // Equal scores share their ranks, which gives what a random order does on average.
+    let (groups, random) = (Groups::new(rows.labels(), |_| true), Array2::zeros(rows.scores.dim()));
     let depth = groups.iter().map(<[u32]>::len).max().unwrap_or(1).min(DEEPEST);
     let against_chance = |x: &str, y: &str, curve: &dyn Fn(&Array2<f64>) -> Vec<f64>| {
         let [model, chance] = [&rows.scores, &random].map(|scores| {

@@ -3,7 +3,7 @@
 use ndarray::Axis as Along;
 use sapwood_core::metric::Metric;
 use sapwood_core::{Labels, Link};
-use sapwood_report::text::{count, percent};
+use sapwood_report::text::{count, percent, short_number};
 use sapwood_report::{Axis, Block, Cell, Chart, Figure, Mark, PALETTE_SIZE, Series, Table};
 
 use super::overview::{output_labels, prediction_name};
@@ -66,8 +66,7 @@ fn residual_figures(rows: &Rows<'_>, sample: &[usize], output: usize) -> [Figure
     let residual = |row: usize| truth[row] - predicted[row][0];
     let against_prediction = |title: &str, value: &dyn Fn(usize) -> f64, ideal: Series| {
         let dots = sample.iter().map(|&row| [predicted[row][0], value(row)]);
-        let means =
-            Series::line(trend(&predicted, value)).coloured(1).labelled("mean of like predictions");
+        let means = Series::line(trend(&predicted, value)).coloured(1).labelled("local mean");
         Chart::new(Axis::new(prediction_name(rows.model, name)), Axis::new(title)).with_all([
             Series::new(Mark::Dots, dots),
             ideal,
@@ -79,8 +78,7 @@ fn residual_figures(rows: &Rows<'_>, sample: &[usize], output: usize) -> [Figure
     let actual = against_prediction(&format!("Actual {name}"), &|row| truth[row], diagonal);
     let residuals = against_prediction("Actual − predicted", &residual, Series::horizontal(0.0));
     let errors = Distribution::new(rows.weighted(residual));
-    let [low, high] =
-        [0.05, 0.95].map(|it| sapwood_report::text::short_number(errors.quantile(it)));
+    let [low, high] = [0.05, 0.95].map(|it| short_number(errors.quantile(it)));
     let spread =
         histogram(rows, &errors, Axis::new("Actual − predicted")).with(Series::vertical(0.0));
     [
@@ -167,11 +165,11 @@ pub(super) fn quantile_blocks(rows: &Rows<'_>, levels: &[f64]) -> Vec<Block> {
         let points = parts.iter().map(|part| [mean_of(part, middle), mean_of(part, output)]);
         Series::line(points).coloured(colour).labelled(format!("quantile {}", levels[output]))
     };
-    let drawn = (0..levels.len()).step_by(levels.len().div_ceil(PALETTE_SIZE - 1));
+    let drawn = (0..levels.len()).step_by(levels.len().div_ceil(PALETTE_SIZE));
     let x = Axis::new(format!("Predicted quantile {}", levels[middle]));
     let bands = Chart::new(x, Axis::new(format!("Actual {}", rows.model.targets()[0])))
-        .with(Series::new(Mark::Dots, sample.iter().map(|&row| [keys[row][0], truth[row]])))
-        .with_all((1..).zip(drawn).map(line));
+        .with(Series::new(Mark::FaintDots, sample.iter().map(|&row| [keys[row][0], truth[row]])))
+        .with_all(drawn.enumerate().map(line));
     let figures = [
         Figure::new("quantiles", "Quantiles and actual values", bands).captioned(format!(
             "Each line is a quantile's mean over rows with like predictions.{}",

@@ -99,7 +99,9 @@ impl Rows<'_> {
             _ if !self.has_targets() => ("Applied to", " without targets".into()),
             _ if self.labels().weights.is_none() => ("Measured on", String::new()),
             0 => ("Measured on", ", with weights".into()),
-            left => ("Measured on", format!(", with weights; {} more have none", count(left))),
+            left => {
+                ("Measured on", format!(", with weights; {} of weight 0 are left out", count(left)))
+            }
         };
         format!("{verb} {}{source}{rest}.", counted(self.count(), "row"))
     }
@@ -145,8 +147,10 @@ pub(super) fn take(data: &Data<'_>, rows: &[usize]) -> Result<Data<'static>> {
     });
     let columns = features.columns().iter().map(|column| take_rows(column, rows)).collect();
     let select = |column: &Cow<'_, [f64]>| rows.iter().map(|&row| column[row]).collect();
+    let taken = Features::new(rows.len(), columns, sparse.transpose()?)?;
+    let absent_is_missing = features.sparse().is_some_and(|matrix| matrix.absent().is_nan());
     Ok(Data {
-        features: Features::new(rows.len(), columns, sparse.transpose()?)?,
+        features: if absent_is_missing { taken.with_absent_missing() } else { taken },
         labels: Labels {
             offsets: labels.offsets.iter().map(select).collect(),
             ..labels.select(|row| rows.binary_search(&row).is_ok())

@@ -30,12 +30,12 @@ pub(super) fn figures(model: &Model) -> Vec<Figure> {
             Chart::new(Axis::whole("Round").starting_at(0.0), Axis::new(metrics::title(name)));
         let chart = chart.with_all(lines).with_all(marker);
         if position > 0 {
-            let title = format!("Learning curve of {}", metrics::title(name));
+            let title = format!("Learning curve of {}", metrics::term(name));
             return Figure::new(format!("learning_curve:{name}"), title, chart);
         }
         let is_inner = history.last().is_some_and(|curve| curve.validation_set.is_none());
         Figure::new("learning_curve", "Learning curve", chart).captioned(match is_inner {
-            true => "The fit held some of its rows out to find how many rounds to grow.",
+            true => "The fit held some of its rows out to find the best round, which sets how many the model gets.",
             false => "Measured after each round on the validation sets that the fit was given.",
         })
     };
