@@ -200,10 +200,7 @@ impl<'a> Effects<'a> {
             true => " The values of the MLP members are sampled.",
             false => "",
         };
-        let rough = match model.has_sampled_explanations() {
-            true => " The shares of the MLP members are estimated by sampling.",
-            false => "",
-        };
+
         let figure = Figure::new("shap_summary", "SHAP values", swarm).captioned(format!(
             "What each column adds to {score}, for each of {sampled} rows.{estimated}"
         ));
