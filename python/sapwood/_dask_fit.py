@@ -1,6 +1,7 @@
 """Starts a fit on the workers that hold the rows, watches it, and starts it again after a loss."""
 
 import copy
+import logging
 import time
 import uuid
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ from ._estimators import Estimator
 MAX_LOSSES = 5
 """A fit that loses workers more often than this is probably what kills them."""
 
+log = logging.getLogger("sapwood.dask")
+
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 5.0
 
@@ -34,7 +37,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Outcome:
-    model: bytes
+    model: _native.Model
+    workers: int
     exchanges: int
     sent_bytes: int
 
@@ -79,6 +83,8 @@ class Driver:
                         f"{error}; the fit has now lost workers {losses + 1} times. If they run "
                         "out of memory, add workers or set `memory_limit`"
                     ) from None
+                start = "the last saved round" if state else "the start"
+                log.warning("%s; going on from %s", error, start)
             except BaseException:
                 self._close(stamp, addresses, wants_state=False)
                 raise
@@ -255,4 +261,4 @@ def _train(
     except Exception as error:
         error.add_note(f"Raised by worker {worker.address}.")
         raise
-    return None if position else Outcome(model.to_bytes(), channel.exchanges, channel.sent_bytes)
+    return None if position else Outcome(model, channel.count, channel.exchanges, channel.sent_bytes)

@@ -1,7 +1,6 @@
 """Training and prediction on a Dask cluster. Install it with `pip install sapwood[dask]`."""
 
 import copy
-import logging
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,16 +11,14 @@ try:
 except ImportError as error:
     raise ImportError("sapwood.dask needs Dask: pip install 'sapwood[dask]'") from error
 
-from . import _dask_parts, _native
-from ._dask_fit import Driver
+from . import _dask_parts
+from ._dask_fit import Driver, log
 from ._errors import DataError, ParameterError
 from ._estimators import Estimator, Ranker, validation_sets
 
 __all__ = ["fit", "predict", "predict_proba", "predict_raw"]
 
 E = TypeVar("E", bound=Estimator)
-
-_log = logging.getLogger(__name__)
 
 
 def fit(
@@ -65,8 +62,9 @@ def fit(
     driver = Driver(client or get_client(), timeout)
     parts = [driver.spread(*each, by_group) for each in sets]
     outcome = driver.fit(estimator, parts)
-    _log.info("a worker sent %d bytes in %d exchanges", outcome.sent_bytes, outcome.exchanges)
-    return estimator._adopt_fitted(_native.from_bytes(outcome.model), target)
+    traffic = (outcome.workers, outcome.sent_bytes, outcome.exchanges)
+    log.info("%d workers trained; the first sent %d bytes in %d exchanges", *traffic)
+    return estimator._adopt_fitted(outcome.model, target)
 
 
 def predict(model: Estimator, data: Any) -> Any:
