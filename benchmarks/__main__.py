@@ -11,7 +11,19 @@ from pathlib import Path
 from .engines import ENGINES
 from .options import Options
 from .report import environment
-from .suites import defaults, imported, layers, losses, memory, predict, shap, threads, train
+from .suites import (
+    cluster,
+    defaults,
+    disk,
+    imported,
+    layers,
+    losses,
+    memory,
+    predict,
+    shap,
+    threads,
+    train,
+)
 
 SUITES = {
     "train": train,
@@ -23,6 +35,8 @@ SUITES = {
     "defaults": defaults,
     "shap": shap,
     "threads": threads,
+    "disk": disk,
+    "cluster": cluster,
 }
 
 

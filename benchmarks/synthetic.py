@@ -1,6 +1,6 @@
 """Generated data for the speed and scale benchmarks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -15,15 +15,23 @@ def table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarr
 
 def large_table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The same kind as `table`, made with no large temporary array."""
+    return next(table_parts([rows], features, seed))
+
+
+def table_parts(
+    sizes: Iterable[int], features: int, seed: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """One such table, in parts with these numbers of rows."""
     chunk_rows = 20_000
     rng = np.random.default_rng(seed)
-    X = rng.standard_normal((rows, features), dtype=np.float32)
-    y = np.empty(rows, dtype=np.float32)
-    for start in range(0, rows, chunk_rows):
-        chunk = slice(start, start + chunk_rows)
-        # A fresh generator draws the same terms for every chunk.
-        y[chunk] = _label(_logit(X[chunk], np.random.default_rng(seed + 1)), rng)
-    return X, y
+    for rows in sizes:
+        X = rng.standard_normal((rows, features), dtype=np.float32)
+        y = np.empty(rows, dtype=np.float32)
+        for start in range(0, rows, chunk_rows):
+            chunk = slice(start, start + chunk_rows)
+            # A fresh generator draws the same terms for every chunk.
+            y[chunk] = _label(_logit(X[chunk], np.random.default_rng(seed + 1)), rng)
+        yield X, y
 
 
 def sparse_table(rows: int, features: int, seed: int = 0) -> tuple[csr_matrix, np.ndarray]:

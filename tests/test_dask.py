@@ -58,7 +58,9 @@ def same(model, other):
 @pytest.mark.parametrize(
     ("workers", "ends"), [(1, (1000,)), (2, (0, 5, 5, 9, 2100)), (4, (300, 301, 1500, 2000, 2980))]
 )
-def test_any_partitions_give_the_model_of_one_process(client, caplog, workers, ends, kind, target, roles):
+def test_any_partitions_give_the_model_of_one_process(
+    client, caplog, workers, ends, kind, target, roles
+):
     caplog.set_level("INFO", "sapwood")
     frame = only(orchards(), target)
     alone = kind(**QUICK).fit(frame, target, **roles)
@@ -72,7 +74,9 @@ def test_any_partitions_give_the_model_of_one_process(client, caplog, workers, e
 def test_arrays_with_weights_validation_and_a_limit(client, rng):
     X = rng.random((2500, 5)).astype(np.float32)
     y, weights = (X[:, 0] + rng.random(2500) > 1).astype(np.int8), rng.random(2500)
-    alone = sw.Classifier(**QUICK).fit(X[:2000], y[:2000], weights[:2000], eval_set=(X[2000:], y[2000:]))
+    alone = sw.Classifier(**QUICK).fit(
+        X[:2000], y[:2000], weights[:2000], eval_set=(X[2000:], y[2000:])
+    )
     X, y, weights = da.from_array(X, (450, 2)), da.from_array(y, 777), da.from_array(weights)
     model = sw.Classifier(**QUICK, memory_limit="1MB")
     sapwood.dask.fit(model, X[:2000], y[:2000], weights[:2000], eval_set=(X[2000:], y[2000:]))
@@ -167,7 +171,9 @@ def signal_once_saved(number, rounds=12):
     """Makes this worker signal itself part-way through the next fit."""
 
     def watch():
-        while not any(it.saved and it.exchanges > rounds * 4 for it in _dask_channel._open.values()):
+        while not any(
+            it.saved and it.exchanges > rounds * 4 for it in _dask_channel._open.values()
+        ):
             time.sleep(0.002)
         os.kill(os.getpid(), number)
 

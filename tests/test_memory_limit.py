@@ -53,7 +53,9 @@ def test_a_table_in_memory_spills_to_the_same_model(tmp_path):
     settings = {"learning_rate": 1.0, "early_stopping_rounds": 2, "class_weight": "balanced"}
     limited = sw.Classifier(**settings, **LIMIT, scratch=tmp_path).fit(frame, "grade")
     assert not list(tmp_path.iterdir())
-    assert saved(limited, tmp_path) == saved(sw.Classifier(**settings).fit(frame, "grade"), tmp_path)
+    assert saved(limited, tmp_path) == saved(
+        sw.Classifier(**settings).fit(frame, "grade"), tmp_path
+    )
 
 
 def test_a_column_that_changes_type_far_down_is_read_as_in_one_table(tmp_path):

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.metrics import log_loss
+
 from ..cases import Case
 from ..engines import THREADS, Settings
 from ..options import Options
 from ..report import Row, Table
-from ..scores import log_loss
 from ..synthetic import table_parts
 
 CASES: list[Case] = []
@@ -35,7 +36,12 @@ def run(options: Options) -> Iterator[Table]:
         workers, chunks = sorted(client.nthreads()), []
         for index, part in enumerate(parts):
             futures = client.scatter(list(part), workers=workers[index % THREADS], hash=False)
-            chunks.append([da.from_delayed(at, it.shape, it.dtype) for at, it in zip(futures, part, strict=True)])
+            chunks.append(
+                [
+                    da.from_delayed(at, it.shape, it.dtype)
+                    for at, it in zip(futures, part, strict=True)
+                ]
+            )
         X, y = (da.concatenate(list(each)).persist() for each in zip(*chunks, strict=True))
         wait([X, y])
 

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sklearn.metrics import log_loss
 
 from ..cases import Case
 from ..engines import SAPWOOD, THREADS, XGBOOST, Settings
 from ..options import Options
 from ..report import Row, Table
-from ..scores import log_loss
 from ..synthetic import table_parts
 
 CASES: list[Case] = []
@@ -62,7 +62,7 @@ def measure(paths: list[Path], test: Path, engines: list[str]) -> Table:
     ]
     rows = []
     for name, fit, files in contestants:
-        if name.split(",")[0] in engines:
+        if name.split(",")[0].lower() in engines:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 rows.append({"Engine": name} | pool.submit(_measure, fit, files, test).result())
     return Table("From disk: 28 float32 columns in Parquet, page cache warm", rows)

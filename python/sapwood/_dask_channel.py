@@ -70,7 +70,12 @@ class Channel:
         await asyncio.gather(
             *(
                 getattr(self._worker.rpc(address), _HANDLER)(
-                    stamp=self._stamp, to=peer, turn=turn, sender=self.position, data=data, reply=False
+                    stamp=self._stamp,
+                    to=peer,
+                    turn=turn,
+                    sender=self.position,
+                    data=data,
+                    reply=False,
                 )
                 for peer, (address, data) in enumerate(zip(self._addresses, outgoing, strict=True))
                 if peer != self.position

@@ -261,4 +261,6 @@ def _train(
     except Exception as error:
         error.add_note(f"Raised by worker {worker.address}.")
         raise
-    return None if position else Outcome(model, channel.count, channel.exchanges, channel.sent_bytes)
+    return (
+        None if position else Outcome(model, channel.count, channel.exchanges, channel.sent_bytes)
+    )
