@@ -88,7 +88,8 @@ pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Re
     page.headlines = headlines.chain(size).take(5).collect();
     page.warnings.extend(measured[0].doubts(rows));
 
-    let set = measured.iter().find_map(|it| it.held_out).map(|it| set_name(it.validation_set));
+    let set =
+        measured.iter().find_map(|it| it.held_out).map(|it| set_name(model, it.validation_set));
     let mut header = ["Metric", "These rows", "Baseline"].map(String::from).to_vec();
     header.extend(set.iter().map(|_| "Validation".into()).chain(["Meaning".into()]));
     let row = |it: &Measured<'_>| {
@@ -145,22 +146,31 @@ impl Measured<'_> {
         let held_out = self.held_out;
         let ratio = held_out.map_or(1.0, |held| error(self.value) / error(held.value));
         let gap = held_out.map_or(String::new(), |held| {
-            let (set, then) = (set_name(held.validation_set), number(held.value));
+            let (set, then) = (set_name(rows.model, held.validation_set), number(held.value));
             format!("{name} is {value} here, but was {then} on {set} in training.")
         });
-        let root = rows.model.ensemble().trees.first().map(|tree| tree.nodes[0].cover);
+        let noise = 1.0 + 1.5 / (rows.count() as f64).sqrt();
         let advice = "If the model was trained on them, the figures here flatter it.";
-        if ratio < 0.9 {
+        if ratio * noise < 0.9 {
             doubts.push(format!("These rows are easier than expected: {gap} {advice}"));
-        } else if root == Some(rows.count() as f64) {
-            doubts.push(format!("There are as many rows here as in training. {advice}"));
-        } else if ratio > 1.25 {
+        } else if is_training_size(rows) {
+            doubts.push(format!("There are about as many rows here as in training. {advice}"));
+        } else if ratio / noise > 1.25 {
             doubts.push(format!(
                 "These rows are harder than expected: {gap} The data may have changed."
             ));
         }
         doubts
     }
+}
+
+/// Whether the first tree could have drawn its rows from as many as these.
+fn is_training_size(rows: &Rows<'_>) -> bool {
+    let (count, drawn) =
+        (rows.count() as f64, rows.model.effective_params().subsample.unwrap_or(1.0));
+    let deviation = (count * drawn * (1.0 - drawn)).sqrt();
+    let root = rows.model.ensemble().trees.first().map(|tree| tree.nodes[0].cover);
+    root.is_some_and(|root| (root - count * drawn).abs() <= 3.0 * deviation)
 }
 
 /// Predictions that use no column, and a phrase that says how they were made.

@@ -26,6 +26,7 @@ mod overview;
 mod ranking;
 mod regression;
 mod rows;
+mod search;
 mod statistics;
 mod survival;
 mod thresholds;
@@ -99,6 +100,7 @@ impl Model {
             ("Performance", performance),
             ("Importance", importance),
             ("Dependence", dependence),
+            ("Search", search::blocks(self)?),
             ("Data", summary),
             ("Model", model.concat()),
         ];
@@ -109,7 +111,11 @@ impl Model {
 
     /// A short form of the report that needs no rows, as an element for a notebook or other page.
     pub fn summary_html(&self) -> String {
-        let figures = training::figures(self).into_iter().take(1).chain(effects::gain(self));
+        let course = match self.candidates() {
+            [] => training::figures(self).into_iter().next(),
+            _ => search::figures(self).pop(),
+        };
+        let figures = course.into_iter().chain(effects::gain(self));
         let blocks = vec![Block::Figures(figures.collect()), overview::parameters(self)];
         Page { sections: vec![section("Model", blocks)], ..overview::page(self) }.fragment()
     }

@@ -1,12 +1,12 @@
 //! What can be said of a model without any rows.
 
-use sapwood_boost::Ending;
+use sapwood_boost::{Ending, Value};
 use sapwood_core::Link;
 use sapwood_core::loss::Loss;
 use sapwood_report::text::{capitalised, count, counted, number, shortened};
 use sapwood_report::{Axis, Block, Cell, Headline, Page, Table};
 
-use super::metrics;
+use super::{metrics, search};
 use crate::{Model, Task};
 
 /// A page with all but its sections.
@@ -17,7 +17,7 @@ pub(super) fn page(model: &Model) -> Page {
     let measured = measured.map(|held| Headline {
         label: metrics::title(&held.metric),
         value: number(held.value),
-        note: format!("on {}", set_name(held.validation_set)),
+        note: format!("on {}", set_name(model, held.validation_set)),
     });
     let cut_short = match model.ending() {
         Ending::Interrupted => Some("Training was interrupted, so the model may be unfinished."),
@@ -27,8 +27,8 @@ pub(super) fn page(model: &Model) -> Page {
     Page {
         title: format!("{} of {}", kind(model), listed(model.targets(), 3)),
         subtitle: match model.classes() {
-            [] => format!("{}, for the loss {}.", origin(model), loss(model)),
-            classes => format!("{}, for the classes {}.", origin(model), listed(classes, 8)),
+            [] => format!("{}; the loss is {}.", origin(model), loss(model)),
+            classes => format!("{}; the classes are {}.", origin(model), listed(classes, 8)),
         },
         headlines: measured.chain(size(model)).collect(),
         warnings: warnings.chain(cut_short.map(String::from)).collect(),
@@ -38,7 +38,7 @@ pub(super) fn page(model: &Model) -> Page {
 }
 
 /// How large the model is.
-pub(super) fn size(model: &Model) -> [Headline; 2] {
+pub(super) fn size(model: &Model) -> impl Iterator<Item = Headline> {
     let described = model.describe();
     let trees = Headline {
         label: "Trees".into(),
@@ -50,7 +50,7 @@ pub(super) fn size(model: &Model) -> [Headline; 2] {
         value: count(model.column_count()),
         note: format!("{} used", count(model.used_columns().len())),
     };
-    [trees, columns]
+    [search::headline(model).unwrap_or(trees), columns].into_iter()
 }
 
 fn kind(model: &Model) -> &'static str {
@@ -67,13 +67,14 @@ fn kind(model: &Model) -> &'static str {
 fn origin(model: &Model) -> String {
     match model.imported_from() {
         Some(library) => format!("Boosted trees from {library}"),
-        None => "Boosted trees".into(),
+        None if model.candidates().is_empty() => "Boosted trees".into(),
+        None => "An ensemble that a search chose".into(),
     }
 }
 
 fn loss(model: &Model) -> &'static str {
     let named = model.effective_params().objective.filter(|_| !model.has_custom_loss());
-    named.map_or("custom", |objective| objective.name())
+    named.map_or("a custom one", |objective| objective.name())
 }
 
 pub(super) fn facts(model: &Model) -> Block {
@@ -92,16 +93,17 @@ pub(super) fn facts(model: &Model) -> Block {
         count(described.leaves),
         described.depth
     );
+    let rounds = model.candidates().is_empty().then(|| count(described.rounds) + ending);
     let facts = [
         ("Task", Some(kind(model).into())),
         ("Model", Some(origin(model))),
         ("Target", some(model.targets())),
         ("Classes", some(&classes)),
         ("Loss", Some(loss(model).into())),
-        ("Trees", Some(size)),
+        ("Trees", Some(size).filter(|_| described.trees > 0)),
         ("Other members", model.dense_summary()),
         ("Dense members", model.dense_summary()),
-        ("Rounds", Some(count(described.rounds) + ending)),
+        ("Rounds", rounds),
         ("Weights", model.weight().map(String::from)),
         ("Groups", model.group().map(String::from)),
         ("Offset", model.offset().map(|names| some(names).unwrap_or("given as values".into()))),
@@ -113,7 +115,7 @@ pub(super) fn facts(model: &Model) -> Block {
 pub(super) fn parameters(model: &Model) -> Block {
     let rows = model.effective_params().values().map(|(name, value)| {
         let source = if model.params().get(name).is_some() { "set" } else { "chosen by the fit" };
-        [name.into(), shortened(&value.to_string(), 300), source.into()].map(Cell::Text).into()
+        [name.into(), setting(&value), source.into()].map(Cell::Text).into()
     });
     let rows: Vec<_> = rows.collect();
     let table = Table::new(counted(rows.len(), "parameter"), ["Name", "Value", "Source"], rows);
@@ -121,8 +123,20 @@ pub(super) fn parameters(model: &Model) -> Block {
 }
 
 /// The rows that a learning curve was measured on.
-pub(super) fn set_name(validation_set: Option<usize>) -> String {
-    validation_set.map_or("held-out rows".into(), |position| format!("validation set {position}"))
+pub(super) fn set_name(model: &Model, validation_set: Option<usize>) -> String {
+    match validation_set {
+        Some(position) => format!("validation set {position}"),
+        None if model.candidates().is_empty() => "held-out rows".into(),
+        None => "held-out folds".into(),
+    }
+}
+
+/// A parameter's value, without the many digits of one that was computed.
+pub(super) fn setting(value: &Value) -> String {
+    match (value, value.to_string()) {
+        (&Value::Float(value), text) if text.len() > 10 => number(value),
+        (_, text) => shortened(&text, 300),
+    }
 }
 
 /// Each output as a phrase that stands alone, such as `species = oak`.

@@ -8,7 +8,9 @@ use crate::Model;
 
 /// A chart for each metric, starting with the one that drove early stopping.
 pub(super) fn figures(model: &Model) -> Vec<Figure> {
-    let (history, held_out) = (model.history(), model.describe().held_out);
+    // The curve of a search is by iteration, and has a plot of its own.
+    let history = if model.candidates().is_empty() { model.history() } else { &[] };
+    let held_out = model.describe().held_out;
     let mut names: Vec<&str> = Vec::new();
     for curve in history.iter().rev().filter(|curve| !curve.values.is_empty()) {
         names.extend((!names.contains(&&*curve.metric)).then_some(&*curve.metric));
@@ -21,7 +23,9 @@ pub(super) fn figures(model: &Model) -> Vec<Figure> {
         let curves = history.iter().filter(|curve| curve.metric == name);
         let lines = curves.enumerate().map(|(colour, curve)| {
             let points = (1..).zip(&curve.values).map(|(round, &value)| [f64::from(round), value]);
-            Series::line(points).coloured(colour).labelled(overview::set_name(curve.validation_set))
+            Series::line(points)
+                .coloured(colour)
+                .labelled(overview::set_name(model, curve.validation_set))
         });
         let marker = best.map(|round| {
             Series::vertical(round as f64).labelled(format!("best round, {}", count(round)))
