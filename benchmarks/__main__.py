@@ -14,11 +14,13 @@ from .report import environment
 from .suites import (
     cluster,
     defaults,
+    dense,
     disk,
     imported,
     layers,
     losses,
     memory,
+    onnx,
     predict,
     shap,
     threads,
@@ -37,6 +39,8 @@ SUITES = {
     "threads": threads,
     "disk": disk,
     "cluster": cluster,
+    "dense": dense,
+    "onnx": onnx,
 }
 
 

@@ -6,7 +6,8 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "name", ["python", "losses", "ranking", "derived-features", "import-export", "search"]
+    "name",
+    ["python", "losses", "ranking", "derived-features", "import-export", "search", "dense", "onnx"],
 )
 def test_the_examples_in_a_page_run(name, pytestconfig, tmp_path, monkeypatch):
     page = pytestconfig.rootpath / f"docs/{name}.md"

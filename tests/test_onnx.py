@@ -185,6 +185,31 @@ def test_tags_and_vectors(export, regressor, rng):
     export(regressor().fit(table, y)).check(table, feed)
 
 
+def searched(kind, X, y, **arguments):
+    pool = [
+        {"kind": "boosted", "n_estimators": 10},
+        {"kind": "linear", "epochs": 5},
+        {"kind": "linear", "bins": 8, "epochs": 5},
+        {"kind": "mlp", "hidden": [24, 10], "epochs": 5},
+    ]
+    everything = {"strategies": "all", "ensemblers": "mean", "max_iterations": 1, "folds": 2}
+    model = kind(candidate_pool=pool, verbose=False, **everything).fit(X, y, **arguments)
+    assert model.explain(X[:1]).is_sampled
+    return model
+
+
+def test_searched_ensembles_with_dense_members(export, rng):
+    X, y = mixed(rng)
+    export(searched(sw.AutoRegressor, X, y, offset=y / 9)).check(unseen(rng), atol=1e-6)
+    export(searched(sw.AutoClassifier, X, tiers(y))).check(unseen(rng))
+    table, feed, y = lists(rng)
+    export(searched(sw.AutoClassifier, table, y > 1.5)).check(table, feed)
+    X = rng.choice([0, 0, 0, 1, -3, np.nan], (ROWS, 6))
+    X[:, 5] = 0
+    model = searched(sw.AutoRegressor, scipy.sparse.csr_array(X), X[:, 0] > 0)
+    export(model).check(scipy.sparse.csr_array(2 * X[:, ::-1]), atol=1e-6)
+
+
 def test_offsets(export, regressor, plots):
     X, y = plots
     graph = export(regressor(objective="poisson").fit(X, np.exp(y), offset=y / 2))

@@ -86,6 +86,7 @@ fn mutations_under_a_good_checksum_are_refused_or_harmless() {
     let table = trees();
     mutate(&classification(&table, rounds(1)).run().unwrap().to_bytes(), &table);
     mutate(DERIVED, &sales());
+    mutate(DENSE, &table.slice(0..40).unwrap());
 }
 
 fn mutate(original: &[u8], table: &Table<'_>) {
@@ -111,6 +112,7 @@ fn mutate(original: &[u8], table: &Table<'_>) {
                 model.describe();
                 model.derived_features();
                 model.warnings();
+                drop(model.to_onnx());
                 usable += usize::from(model.predict(table).is_ok() && model.apply(table).is_ok());
             }
         }
@@ -178,6 +180,18 @@ fn derived_features_of_format_1_predict_as_they_did() {
     for name in ["hour(sold)", "mean(price by shop, item)"] {
         assert!(model.derived_features().contains(&name.into()), "{name}");
     }
+}
+
+const DENSE: &[u8] = include_bytes!("../fixtures/format-1-dense.sapwood");
+
+#[test]
+fn dense_members_of_format_1_predict_as_they_did() {
+    let model = Model::from_bytes(DENSE).unwrap();
+    assert_eq!(model.dense_summary().unwrap(), "1 linear, 1 mlp 4x3");
+    let predicted = model.predict(&trees()).unwrap().into_numbers().unwrap();
+    // A processor without fused multiply-add gives other last bits.
+    let expected = numbers(include_str!("../fixtures/format-1-dense.txt"));
+    assert!(expected.iter().zip(&predicted).all(|(a, b)| (a - b).abs() < 1e-5));
 }
 
 #[test]
