@@ -122,6 +122,11 @@ impl<'a> Batch<'a> {
         self.spared.extend(keys.into_iter().map(Into::into));
     }
 
+    /// Whether it has the key, or could [`Self::restore`] it.
+    pub fn has_had(&self, key: &str) -> bool {
+        self.entries.iter().chain(&self.aside).any(|(other, _)| other == key)
+    }
+
     /// Brings back a spared key that an op has removed, and says whether there was one.
     pub fn restore(&mut self, key: &str) -> bool {
         let before = self.entries.len();
