@@ -37,4 +37,4 @@ pub use op::Op;
 pub use pipeline::Pipeline;
 pub use scope::{Mode, State, check_ds_id};
 pub use tensor::{nested, unnested};
-pub use {arrow_array, arrow_buffer, arrow_cast, arrow_schema, ndarray, toml};
+pub use {arrow_array, arrow_buffer, arrow_cast, arrow_schema, arrow_select, ndarray, toml};
