@@ -17,7 +17,8 @@ from sapwood import _native
 def test_the_signature_follows_the_declarations(estimator):
     declared = {name: None for name, *_ in _native.declarations()}
     keywords = inspect.signature(estimator).parameters
-    assert {name: key.default for name, key in keywords.items()} == declared | {"warm_start": False}
+    own = {"warm_start": False, "before": None, "after": None}
+    assert {name: key.default for name, key in keywords.items()} == declared | own
     assert all(f"\n{name} : " in estimator.__doc__ for name in keywords)
 
 

@@ -1,5 +1,6 @@
 """Fast, accurate and reproducible boosted trees for tables."""
 
+from . import ops as ops
 from ._custom import Metric, Progress
 from ._errors import (
     CheckpointError,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import ParameterError
+from .ops._base import specs
 
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
@@ -55,14 +56,17 @@ class Settings(NamedTuple):
     loss: Wrapped | None
     metrics: list[WrappedMetric]
     callback: Callable[..., bool] | None
+    before: list[dict[str, Any]]
+    after: list[dict[str, Any]]
 
 
 def settings(
     estimator_type: str,
     params: dict[str, Any],
     callbacks: Callback | Sequence[Callback] | None = None,
+    set_names: Sequence[str] = (),
 ) -> Settings:
-    """Takes the functions out of `params`."""
+    """Takes the functions and the ops out of `params`."""
     has_classes = estimator_type == "classifier"
     objective, loss = params.get("objective"), None
     if callable(objective):
@@ -75,7 +79,9 @@ def settings(
         # A pandas Series would otherwise be read as a list, without its index.
         if hasattr(params.get(name), "items"):
             params[name] = dict(params[name].items())
-    return Settings(estimator_type, params, loss, custom, _callback(callbacks))
+    before, after = (specs(name, params.pop(name, None)) for name in ("before", "after"))
+    callback = _callback(callbacks, set_names)
+    return Settings(estimator_type, params, loss, custom, callback, before, after)
 
 
 def metrics(given: object, has_classes: bool) -> tuple[list[str], list[WrappedMetric]]:
@@ -95,11 +101,15 @@ def metrics(given: object, has_classes: bool) -> tuple[list[str], list[WrappedMe
     return names, custom
 
 
-def by_set(curves: Iterable[tuple[int | None, str, T]]) -> dict[str, dict[str, T]]:
+def by_set(
+    curves: Iterable[tuple[int | None, str, T]], names: Sequence[str] = ()
+) -> dict[str, dict[str, T]]:
     """Values by the name of their set of rows, then by metric."""
     sets: dict[str, dict[str, T]] = {}
     for position, metric, values in curves:
         name = "held_out" if position is None else f"validation_{position}"
+        if position is not None and position < len(names):
+            name = names[position] or name
         sets.setdefault(name, {})[metric] = values
     return sets
 
@@ -194,10 +204,10 @@ def any_stops(callbacks: Sequence[Callable[..., object]], news: object) -> bool:
     return any(result is True or result is np.True_ for result in results)
 
 
-def _callback(given: object) -> Callable[..., bool] | None:
+def _callback(given: object, set_names: Sequence[str]) -> Callable[..., bool] | None:
     callbacks = checked_callbacks(given)
 
     def stops(phase: str, rounds: int, planned: int | None, latest: Any) -> bool:
-        return any_stops(callbacks, Progress(phase, rounds, planned, by_set(latest)))
+        return any_stops(callbacks, Progress(phase, rounds, planned, by_set(latest, set_names)))
 
     return stops if callbacks else None

@@ -14,11 +14,12 @@ from ._custom import AnyMetric, Callback
 from ._errors import DataError, ExportWarning, LeakWarning, NotFittedError, ParameterError
 from ._parameters import Parameters, reference
 from ._report import Reporting
+from .ops import _running
 
 Path = str | os.PathLike[str]
 
 
-class Estimator(Parameters, Reporting):
+class Estimator(Parameters, Reporting, _running.Running):
     """What the estimators share.
 
     `X` is an array, a pandas or polars frame, anything with the Arrow stream interface, a SciPy
@@ -48,22 +49,24 @@ class Estimator(Parameters, Reporting):
         of a group, and rows are held out by whole groups. With `time`, the latest are held out.
 
         `eval_set` is `(X, y)`, `(X, y, sample_weight)`, a dict with those keys and `offset` or
-        `group`, or a list of them. Each is measured after every round, and the last drives early
-        stopping. Each of `callbacks` then gets a `Progress`, and can return True to end the fit.
+        `group`, a list of them, or a dict of them by name, which is their `ds_id`. Each is
+        measured after every round, and the last drives early stopping. Each of `callbacks` then
+        gets a `Progress`, and can return True to end the fit.
         """
-        settings, earlier = self._fit_arguments(callbacks)
-        training = self._training_set(X, y, sample_weight, offset, group, time)
         validation = [_input.labelled(**each) for each in validation_sets(eval_set)]
+        settings, earlier = self._fit_arguments(callbacks, [name for *_, name in validation])
+        training = self._training_set(X, y, sample_weight, offset, group, time)
         return self._adopt_fitted(_native.fit(settings, [training, *validation], earlier), y)
 
     def _fit_arguments(
-        self, callbacks: Callback | Sequence[Callback] | None = None
+        self, callbacks: Callback | Sequence[Callback] | None = None, set_names: Sequence[str] = ()
     ) -> tuple[_custom.Settings, _native.Model | None]:
         """The settings of a fit, and the model that it goes on from."""
         if not isinstance(self.warm_start, bool | np.bool_):
             raise ParameterError(f"parameter `warm_start` must be a bool, not {self.warm_start!r}")
         earlier = vars(self).get("_model") if self.warm_start else None
-        return _custom.settings(self._estimator_type, self._native_params(), callbacks), earlier
+        params = self._native_params()
+        return _custom.settings(self._estimator_type, params, callbacks, set_names), earlier
 
     def _adopt_fitted(self, model: _native.Model, y: Any) -> Self:
         for message in model.warnings:
@@ -129,15 +132,17 @@ class Estimator(Parameters, Reporting):
         offset: Any = None,
         group: Any = None,
         eval_metric: AnyMetric | Sequence[AnyMetric] | None = None,
+        ds_id: str = "",
     ) -> dict[str, float]:
         """The metrics of `eval_metric`, or else the usual ones and the estimator's own.
 
-        Without `y`, the target is found in `X` by its name.
+        Without `y`, the target is found in `X` by its name. Ops run in test mode, on the data set
+        `ds_id`.
         """
         is_own = eval_metric is None
         has_classes = self._estimator_type == "classifier"
         names, custom = _custom.metrics(self.eval_metric if is_own else eval_metric, has_classes)
-        data = _input.labelled(X, y, sample_weight, offset, group)
+        data = _input.labelled(X, y, sample_weight, offset, group, ds_id=ds_id)
         return dict(self._fitted().evaluate(data, self.n_jobs, None if is_own else names, custom))
 
     def _measure(self, metric: str, *data: Any) -> float:
@@ -164,7 +169,7 @@ class Estimator(Parameters, Reporting):
 
     @property
     def n_features_in_(self) -> int:
-        """The number of columns that the model reads."""
+        """The number of columns that the model reads, or that its ops start from."""
         return self._fitted().column_count
 
     @property
@@ -197,8 +202,8 @@ class Estimator(Parameters, Reporting):
 
     @property
     def history_(self) -> dict[str, dict[str, list[float]]]:
-        """Each metric after each round, under `validation_0`, `validation_1` or `held_out`."""
-        return _custom.by_set(self._fitted().history)
+        """Each metric after each round, under a set's name, `validation_0` or `held_out`."""
+        return _custom.by_set(self._fitted().history, self._fitted().validation_names)
 
     @property
     def ending_(self) -> str:
@@ -245,6 +250,9 @@ def validation_sets(eval_set: Any) -> list[dict[str, Any]]:
     """Each set as the keywords of `_input.labelled`."""
     if eval_set is None:
         return []
+    names = eval_set if isinstance(eval_set, Mapping) and not _is_keyed_set(eval_set) else ()
+    if names and all(isinstance(name, str) and name for name in names):
+        return [_validation_set(parts) | {"ds_id": name} for name, parts in eval_set.items()]
     several = isinstance(eval_set, list) or (
         isinstance(eval_set, tuple)
         and all(isinstance(part, tuple) or _is_keyed_set(part) for part in eval_set)
@@ -264,7 +272,7 @@ def _validation_set(parts: Any) -> dict[str, Any]:
         return dict(zip(("X", "y", "sample_weight"), parts, strict=False))
     raise DataError(
         "eval_set must be (X, y), (X, y, sample_weight), a dict with those keys and `offset` or "
-        "`group`, or a list of those"
+        "`group`, or a list of those, or a dict of them by name"
     )
 
 
@@ -418,4 +426,6 @@ def import_model(path: Path) -> Classifier | Ranker | Regressor:
 
 def _estimator_of(model: _native.Model) -> Classifier | Ranker | Regressor:
     by_task: dict[str, type[Ranker | Regressor]] = {"ranking": Ranker, "regression": Regressor}
-    return by_task.get(model.task, Classifier)(**model.params)._adopt(model)
+    return by_task.get(model.task, Classifier)(**model.params, **_running.parameters(model))._adopt(
+        model
+    )

@@ -72,7 +72,7 @@ def table(X: Any) -> object:
     return _matrix(as_array(X))
 
 
-Labelled = tuple[object, list[object]]
+Labelled = tuple[object, list[object], str]
 
 
 def labelled(
@@ -82,10 +82,11 @@ def labelled(
     offset: Any = None,
     group: Any = None,
     time: Any = None,
+    ds_id: str = "",
 ) -> Labelled:
-    """`X` with the `labels` of each role."""
+    """`X` with the `labels` of each role, and its name."""
     roles = {"y": y, "sample_weight": sample_weight, "offset": offset, "group": group, "time": time}
-    return X, [labels(X, values, name) for name, values in roles.items()]
+    return X, [labels(X, values, name) for name, values in roles.items()], ds_id
 
 
 def names_columns(X: Any, y: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 from . import _native
 from ._custom import AnyMetric
+from .ops import Op
 
 
 @functools.cache
@@ -59,7 +60,7 @@ class _ParameterProtocol:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Parameters(_ParameterProtocol):
-    """One keyword for each declared parameter, and `warm_start`."""
+    """One keyword for each declared parameter, and `warm_start`, `before` and `after`."""
 
     n_estimators: int | None = None
     learning_rate: float | None = None
@@ -107,10 +108,13 @@ class Parameters(_ParameterProtocol):
     n_jobs: int | None = None
     random_state: int | None = None
     warm_start: bool = False
+    before: Sequence[Op] | None = None
+    after: Sequence[Op] | None = None
 
     def _native_params(self) -> dict[str, object]:
-        """The declared parameters that are set."""
-        values = ((name, getattr(self, name, None)) for name, *_ in _native.declarations())
+        """The declared parameters and the ops that are set."""
+        names = [*(name for name, *_ in _native.declarations()), "before", "after"]
+        values = ((name, getattr(self, name, None)) for name in names)
         return {name: value for name, value in values if value is not None}
 
 
@@ -122,4 +126,6 @@ def reference() -> str:
         lines += textwrap.wrap(description, 88, initial_indent="    ", subsequent_indent="    ")
     lines.append("warm_start : true or false, default false")
     lines.append("    Whether `fit` adds rounds to the fitted model, up to `n_estimators` in all.")
+    lines += ["before : a list of sapwood.ops", "    Ops that make the model's columns from X."]
+    lines += ["after : a list of sapwood.ops", "    Ops that `run` applies to the model's outputs."]
     return "\n".join(lines)

@@ -172,6 +172,8 @@ class Mixed:
             "params",
             "effective_params",
             "history",
+            "validation_names",
+            "ops",
             "derived_features",
             "warnings",
             "ending",
@@ -185,8 +187,8 @@ class Mixed:
         return _input.labels(X, scores, "offset")
 
     def _with_offset(self, data: _input.Labelled) -> _input.Labelled:
-        X, (y, sample_weight, offset, *others) = data
-        return X, [y, sample_weight, self._offset(X, offset), *others]
+        X, (y, sample_weight, offset, *others), ds_id = data
+        return X, [y, sample_weight, self._offset(X, offset), *others], ds_id
 
     def refusal(self, action: str) -> ParameterError:
         name = self.members[0][0]

@@ -26,6 +26,8 @@ class SearchSettings(NamedTuple):
     has_classes: bool
     params: dict[str, object]
     own: dict[str, object]
+    before: list[dict[str, Any]]
+    after: list[dict[str, Any]]
     metric: _custom.WrappedMetric | None = None
     pool: Callable[[int], list[_pool.Entry]] | None = None
     replay: Sequence[object] = ()
@@ -141,9 +143,12 @@ class Searching(Estimator):
         values = ((name, getattr(self, name)) for name, *_ in _native.search_declarations())
         own = {name: value for name, value in values if value is not None}
         metric = base.metrics[-1] if base.metrics else None
-        return SearchSettings(self._estimator_type == "classifier", base.params, own, metric)
+        has_classes = self._estimator_type == "classifier"
+        return SearchSettings(has_classes, base.params, own, base.before, base.after, metric)
 
     def _check_foreign(self, X: Any, *roles: Any) -> None:
+        if self.before or self.after:
+            raise ParameterError("scikit-learn candidates read X itself, so they cannot have ops")
         if self.checkpoint is not None:
             raise ParameterError("parameter `checkpoint` cannot hold scikit-learn estimators")
         if any(_input.names_columns(X, role) for role in roles):

@@ -12,6 +12,7 @@ use serde_json::{Map, json};
 
 use crate::failure::Outcome;
 use crate::files::{self, Reading};
+use crate::ops::{DsId, filter_note};
 use crate::roles::{Groups, Offset};
 use crate::summary;
 
@@ -65,6 +66,8 @@ pub struct Evaluate {
     offset: Offset,
     #[command(flatten)]
     groups: Groups,
+    #[command(flatten)]
+    name: DsId,
     /// Metrics such as auc or ndcg@5; the usual ones and the model's own unless given
     #[arg(long, visible_alias = "metric", value_name = "NAMES", value_delimiter = ',')]
     eval_metric: Vec<String>,
@@ -79,7 +82,7 @@ impl Evaluate {
         let data = Files::new(self.groups.add_queries_to(source)?, |block| {
             let own = || model.weight().filter(|name| block.column(name).is_ok());
             let weight = weight.get_or_init(|| self.weight.as_deref().or_else(own));
-            let data = self.groups.name(self.offset.labelled(block, &self.target));
+            let data = self.name.of(self.groups.name(self.offset.labelled(block, &self.target)));
             weight.iter().copied().fold(data, Dataset::weight)
         });
         let metrics = match self.eval_metric.is_empty() {
@@ -95,7 +98,8 @@ impl Evaluate {
             writeln!(output, "{:#}", json!({"rows": rows, "weight": weight, "metrics": metrics}))?;
         } else {
             let weighted = weight.map(|name| format!(", weighted by {name}")).unwrap_or_default();
-            let heading = format!("On {}{weighted}", summary::counted(rows, "row"));
+            let note = filter_note(&model, sapwood::ops::Mode::Test);
+            let heading = format!("On {}{note}{weighted}", summary::counted(rows, "row"));
             summary::section(
                 &heading,
                 metrics.map(|(name, value)| [name, summary::rounded(value)]),

@@ -7,6 +7,7 @@ mod explain;
 mod failure;
 mod files;
 mod learning;
+mod ops;
 mod output;
 mod parameters;
 mod predict;
@@ -46,6 +47,8 @@ enum Command {
     Search(Box<search::Searching>),
     /// Predict each row of a table
     Predict(predict::Predict),
+    /// Run a model with its ops, and write every key that they leave
+    Run(ops::Run),
     /// Measure a model on a table that has its targets
     Evaluate(evaluate::Evaluate),
     /// Calibrate a regression's intervals on a table that it has not seen
@@ -82,6 +85,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Train(train) => train.run(json, &mut output),
         Command::Search(search) => search.run(json, &mut output),
         Command::Predict(predict) => predict.run(json, &mut output),
+        Command::Run(run) => run.run(json, &mut output),
         Command::Evaluate(evaluate) => evaluate.run(json, &mut output),
         Command::Calibrate(calibrate) => calibrate.run(json, &mut output),
         Command::Explain(explain) => explain.run(json, &mut output),

@@ -4,12 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use sapwood::ops::Pipeline;
 use sapwood::{ColumnRef, Declaration, Kind, Params, Table, Value};
 
 use crate::failure::{Failure, Outcome};
 use crate::files::column_names;
 
 const HEADING: &str = "Parameters";
+
+/// The ops before and after the model.
+pub type Chains = [Pipeline; 2];
 
 /// The parameters as they were typed.
 pub struct Parameters {
@@ -19,8 +23,8 @@ pub struct Parameters {
 
 impl Parameters {
     /// The parameters of the file, and over them those of the flags; and whether
-    /// `monotone_constraints` is a list of bare signs.
-    pub fn settle(&self) -> Outcome<(Params, bool)> {
+    /// `monotone_constraints` is a list of bare signs; and the file's ops.
+    pub fn settle(&self) -> Outcome<(Params, bool, Chains)> {
         self.settle_beside(|_, _| None)
     }
 
@@ -28,7 +32,8 @@ impl Parameters {
     pub fn settle_beside(
         &self,
         mut take: impl FnMut(&str, &Value) -> Option<sapwood::Result<()>>,
-    ) -> Outcome<(Params, bool)> {
+    ) -> Outcome<(Params, bool, Chains)> {
+        let mut chains = Chains::default();
         let (mut params, mut is_sign_list) = (Params::default(), false);
         let mut set = |name: &str, value: &Value| {
             if name == "monotone_constraints" {
@@ -37,12 +42,18 @@ impl Parameters {
             take(name, value).unwrap_or_else(|| Ok(params.set(name, value)?))
         };
         if let Some(path) = &self.config {
-            for (name, entry) in read_toml(path)? {
+            let mut entries = read_toml(path)?;
+            for (name, chain) in ["before", "after"].into_iter().zip(&mut chains) {
+                let Some(ops) = entries.remove(name) else { continue };
+                let read = Pipeline::from_toml(ops, &mut |_| None);
+                *chain = read.map_err(|it| wrong_file(path, format!("in `{name}`, {it}")))?;
+            }
+            for (name, entry) in entries {
                 set(&name.replace('-', "_"), &value(entry)).map_err(|it| wrong_file(path, it))?;
             }
         }
         self.flags.iter().try_for_each(|(name, value)| set(name, value))?;
-        Ok((params, is_sign_list))
+        Ok((params, is_sign_list, chains))
     }
 }
 
@@ -113,7 +124,7 @@ impl Args for Parameters {
             .long("config")
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
-            .help("Read parameters from a TOML file; flags override it")
+            .help("Read parameters and ops from a TOML file; flags override it")
             .help_heading(HEADING);
         command.arg(config).args(Params::DECLARATIONS.iter().map(flag))
     }

@@ -9,6 +9,7 @@ use sapwood::{Level, Model, Prediction, RawColumn, Table};
 
 use crate::evaluate::Scoring;
 use crate::failure::Outcome;
+use crate::ops::DsId;
 use crate::output::{Columns, Destination};
 use crate::roles::Offset;
 
@@ -20,12 +21,14 @@ pub struct Predict {
     #[arg(long, conflicts_with = "leaves")]
     raw: bool,
     /// Write the leaf that each row reaches in each tree
-    #[arg(long, conflicts_with = "offset")]
+    #[arg(long, conflicts_with_all = ["offset", "ds_id"])]
     leaves: bool,
     /// Also write `lower` and `upper`, which hold the target with this probability [default: 0.9]
     #[arg(long, value_name = "COVERAGE", num_args = 0..=1, default_missing_value = "0.9")]
     #[arg(conflicts_with_all = ["raw", "leaves"])]
     interval: Option<f64>,
+    #[command(flatten)]
+    name: DsId,
     #[command(flatten)]
     offset: Offset,
     #[command(flatten)]
@@ -45,7 +48,7 @@ impl Predict {
             [] => model.output_names(),
             classes => classes.iter().map(Level::to_string).collect(),
         };
-        let rows = || self.offset.rows(table);
+        let rows = || self.name.of(self.offset.rows(table));
         let floats =
             |stem, matrix| named(stem, &outputs, &matrix, |values| RawColumn::F64(values.into()));
         if self.leaves {
@@ -94,6 +97,7 @@ impl Predict {
             };
             columns.splice(..0, [("lower", 0), ("upper", 1)].map(end));
         }
+        columns.splice(..0, self.name.added(model, &rows())?);
         Ok(columns)
     }
 }

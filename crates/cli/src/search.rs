@@ -47,7 +47,8 @@ pub struct Searching {
 impl Searching {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
         let began = Instant::now();
-        let Settled { mut params, is_sign_list, settings, pool } = self.settle()?;
+        let Settled { mut params, is_sign_list, settings, pool, chains: [before, after] } =
+            self.settle()?;
         let replay = self.replay.as_deref().map(read_replay).transpose()?.unwrap_or_default();
         let saved = &self.learning.output;
         let outputs = || [saved].into_iter().chain(&self.save_replay);
@@ -72,6 +73,8 @@ impl Searching {
         let mut search = Search::new(self.learning.roles(&table))
             .params(params)
             .sign_for_each_column(is_sign_list)
+            .before(before)
+            .after(after)
             .settings(settings)
             .replay(replay)
             .began(began)
@@ -113,13 +116,13 @@ impl Searching {
             let is_known = SearchParams::DECLARATIONS.iter().any(|declared| declared.name == name);
             is_known.then(|| Ok(settings.set(name, value)?))
         };
-        let (params, is_sign_list) = self.parameters.settle_beside(&mut set)?;
+        let (params, is_sign_list, chains) = self.parameters.settle_beside(&mut set)?;
         let kinds = Value::List(self.candidate_pool.iter().cloned().map(Value::Text).collect());
         let kinds = (!self.candidate_pool.is_empty()).then_some(("candidate_pool", kinds));
         for (name, value) in self.settings.0.iter().chain(&kinds) {
             set(name, value).transpose()?;
         }
-        Ok(Settled { params, is_sign_list, settings, pool })
+        Ok(Settled { params, is_sign_list, settings, pool, chains })
     }
 }
 
@@ -128,6 +131,7 @@ struct Settled {
     is_sign_list: bool,
     settings: SearchParams,
     pool: Option<Pool>,
+    chains: crate::parameters::Chains,
 }
 
 /// A candidate without a name of its own gets its position after its kind.

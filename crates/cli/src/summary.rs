@@ -46,6 +46,7 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         ("Loss", loss(model)),
         ("Groups", groups),
         ("Offset", offset),
+        ("Ops", crate::ops::overview(model)),
         ("Columns", Some(kinds(model))),
         ("Model", Some(trees).filter(|_| described.trees > 0 || model.dense_members().is_empty())),
         ("Dense", model.dense_summary()),
@@ -56,7 +57,10 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
     for set in described.held_out.chunk_by(|a, b| a.validation_set == b.validation_set) {
         let heading = match set[0].validation_set {
             None => "\nOn held-out rows".into(),
-            Some(position) => format!("\nOn validation set {position}"),
+            Some(position) => match model.validation_name(position) {
+                Some(name) => format!("\nOn validation set {}", printable(name)),
+                None => format!("\nOn validation set {position}"),
+            },
         };
         section(
             &heading,
@@ -134,6 +138,7 @@ pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         };
         [field.name.clone(), kind(&field.kind).into(), detail]
     });
+    crate::ops::details(model, output)?;
     section("\nColumns", columns, output)?;
     section("\nDerived features", model.derived_features().into_iter().map(|it| [it]), output)?;
     let members = model.dense_members().iter().map(|DenseMember { name, network, weights }| {
@@ -163,7 +168,11 @@ pub fn json(model: &Model) -> Json {
         column
     });
     let held_out = described.held_out.iter().map(|HeldOut { validation_set, metric, value }| {
-        json!({"validation_set": validation_set, "metric": metric, "value": value})
+        let mut held = json!({"validation_set": validation_set, "metric": metric, "value": value});
+        if let Some(name) = validation_set.and_then(|position| model.validation_name(position)) {
+            held["ds_id"] = name.into();
+        }
+        held
     });
     let parameters = model.effective_params().values().map(|(name, set)| (name, value(&set)));
     let members = model.dense_members().iter().map(|DenseMember { name, network, weights }| {
@@ -180,6 +189,8 @@ pub fn json(model: &Model) -> Json {
         "imported_from": model.imported_from().map(|library| library.to_string()),
         "calibrated": model.is_calibrated(),
         "columns": Json::from_iter(columns),
+        "before": crate::ops::json(model.before()),
+        "after": crate::ops::json(model.after()),
         "sparse_columns": schema.sparse_columns,
         "derived_features": model.derived_features(),
         "warnings": model.warnings(),

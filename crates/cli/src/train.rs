@@ -29,6 +29,9 @@ pub struct Train {
     /// A table to measure after every round; the last one given drives early stopping
     #[arg(long, value_name = "FILE")]
     validation: Vec<PathBuf>,
+    /// A name for each --validation in turn, for the ops that pick data sets by name
+    #[arg(long, value_name = "NAME", value_parser = crate::ops::ds_id)]
+    ds_id: Vec<String>,
     /// Add rounds to this model
     #[arg(long, value_name = "MODEL")]
     warm_start: Option<PathBuf>,
@@ -40,7 +43,10 @@ pub struct Train {
 
 impl Train {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
-        let (mut params, is_sign_list) = self.parameters.settle()?;
+        if !self.ds_id.is_empty() && self.ds_id.len() != self.validation.len() {
+            return Err(Failure::Usage("give one --ds-id for each --validation".into()));
+        }
+        let (mut params, is_sign_list, [before, after]) = self.parameters.settle()?;
         files::check_writable(&self.learning.output)?;
         let earlier = self.warm_start.as_ref().map(Model::load).transpose()?;
         let training =
@@ -83,7 +89,11 @@ impl Train {
         };
 
         let fit = self.configure(fit, params, earlier.as_ref())?;
-        let mut fit = fit.sign_for_each_column(is_sign_list);
+        let mut fit = fit
+            .sign_for_each_column(is_sign_list)
+            .before(before)
+            .after(after)
+            .validation_names(&self.ds_id);
         let folds = self.cv.map(|folds| fit.cross_validate(folds)).transpose()?;
         let start = Instant::now();
         let model = fit.run()?;
@@ -140,7 +150,8 @@ impl Train {
         } else {
             summary::overview(model, output)?;
             folds.map_or(Ok(()), |folds| summary::folds(folds, output))?;
-            let rows = summary::counted(rows, "row");
+            let note = crate::ops::filter_note(model, sapwood::ops::Mode::Train);
+            let rows = summary::counted(rows, "row") + note;
             writeln!(output, "\nTrained on {rows} in {seconds:.2} s. Saved {}", saved.display())?;
         }
         Ok(())

@@ -26,6 +26,9 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         Error::StaleStamp { .. } => StaleStampError::new_err(message),
         Error::Uncalibrated => NotCalibratedError::new_err(message),
         Error::Scratch(_) => PyOSError::new_err(message),
+        Error::CustomOp { source, .. } if source.is::<PyErr>() => {
+            *source.downcast().expect("it is a Python exception")
+        }
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         Error::Io { path, source } => match source.raw_os_error() {
             // Given an errno, `OSError` picks its subclass and fills in `filename`.

@@ -1,11 +1,13 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use sapwood::ops::Pipeline;
 use sapwood::{Cancel, Fit, Params, Task, Threads};
 
 use crate::call::{guarded, interruptible};
 use crate::custom::{Function, GivenMetric, Measure, Raised};
 use crate::input::{Labelled, Lender, Opened};
 use crate::model::PyModel;
+use crate::ops::pipeline;
 use crate::params;
 
 /// A `sapwood._custom.Settings`.
@@ -16,6 +18,8 @@ pub struct Settings<'py> {
     loss: Option<Bound<'py, PyAny>>,
     metrics: Vec<GivenMetric<'py>>,
     callback: Option<Bound<'py, PyAny>>,
+    before: Vec<Bound<'py, PyDict>>,
+    after: Vec<Bound<'py, PyDict>>,
 }
 
 /// Trains a model.
@@ -51,6 +55,7 @@ pub fn with_fit<T: Send>(
 ) -> PyResult<T> {
     let (py, lender) = (settings.params.py(), Lender::default());
     let options = Options::new(settings, warm_start, raised)?;
+    let names: Vec<_> = sets.iter().skip(1).map(|set| set.2.clone()).collect();
     let schema = warm_start.map(sapwood::Model::schema);
     let sets: Vec<_> = guarded(|| sets.iter().map(|set| set.borrow(&lender, schema)).collect())?;
     raised.or(interruptible(py, options.threads(), |cancel| {
@@ -66,7 +71,7 @@ pub fn with_fit<T: Send>(
             Opened::Table(table) => fit.validation(table.dataset()),
             Opened::Files(files) => fit.validation_in_blocks(&*files),
         });
-        run(options.apply(fit, cancel))
+        run(options.apply(fit.validation_names(names), cancel))
     }))
 }
 
@@ -78,6 +83,8 @@ pub struct Options<'a> {
     loss: Option<Function>,
     metrics: Vec<Measure>,
     callback: Option<Function>,
+    before: Pipeline,
+    after: Pipeline,
     warm_start: Option<&'a sapwood::Model>,
 }
 
@@ -98,6 +105,8 @@ impl<'a> Options<'a> {
             loss: settings.loss.as_ref().map(|loss| raised.function(loss)),
             metrics: settings.metrics.iter().map(|metric| raised.metric(metric)).collect(),
             callback: settings.callback.as_ref().map(|callback| raised.function(callback)),
+            before: pipeline(&settings.before)?,
+            after: pipeline(&settings.after)?,
             warm_start,
         })
     }
@@ -111,6 +120,7 @@ impl<'a> Options<'a> {
         'a: 'f,
     {
         let mut fit = fit.params(self.params).task(self.task).cancel(cancel);
+        fit = fit.before(self.before).after(self.after);
         fit = self
             .loss
             .into_iter()

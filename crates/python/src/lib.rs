@@ -9,6 +9,7 @@ mod fit;
 mod input;
 mod joined;
 mod model;
+mod ops;
 mod params;
 mod report;
 mod search;
@@ -31,6 +32,7 @@ mod _native {
         explain::Explainer,
         fit::{cross_validate, fit},
         model::{PyModel, from_bytes, load},
+        ops::{ArrowTable, PyPipeline, from_bytes_with},
         params::{check_parameter_name, declarations},
         report::{PyReport, summary_html},
         search::{run_search_job, search, search_declarations},

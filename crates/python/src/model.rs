@@ -156,9 +156,35 @@ impl PyModel {
         detached(py, || self.0.save(path))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, (Bound<'py, PyBytes>,))> {
-        let bytes = detached(py, || Ok(self.0.to_bytes()))?;
-        Ok((py.import("sapwood._native")?.getattr("from_bytes")?, (PyBytes::new(py, &bytes),)))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, Object<'py>)> {
+        let bytes = PyBytes::new(py, &detached(py, || Ok(self.0.to_bytes()))?);
+        let customs = self.0.custom_ops().map(|op| (op.name(), crate::ops::function_of(&**op)));
+        let (reader, arguments) = match customs.collect::<Vec<_>>() {
+            none if none.is_empty() => ("from_bytes", (bytes,).into_bound_py_any(py)),
+            customs => ("from_bytes_with", (bytes, customs).into_bound_py_any(py)),
+        };
+        Ok((py.import("sapwood._native")?.getattr(reader)?, arguments?))
+    }
+
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        set: Labelled<'py>,
+        mode: &str,
+        n_jobs: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        crate::ops::run_model(py, &self.0, set, mode, n_jobs)
+    }
+
+    /// The settings of the ops before and after it.
+    #[getter]
+    fn ops<'py>(&self, py: Python<'py>) -> PyResult<[Vec<Bound<'py, PyDict>>; 2]> {
+        Ok([crate::ops::specs(py, self.0.before())?, crate::ops::specs(py, self.0.after())?])
+    }
+
+    #[getter]
+    fn validation_names(&self) -> Vec<&str> {
+        (0..).map_while(|position| self.0.validation_name(position)).collect()
     }
 
     #[getter]
@@ -183,14 +209,12 @@ impl PyModel {
 
     #[getter]
     fn column_names(&self) -> Option<Vec<&str>> {
-        let schema = self.0.schema();
-        let names = schema.fields.iter().map(|field| field.name.as_str());
-        (schema.named && schema.sparse_columns == 0).then(|| names.collect())
+        self.0.input_names()
     }
 
     #[getter]
     fn column_count(&self) -> usize {
-        self.0.column_count()
+        self.0.input_count()
     }
 
     #[getter]
@@ -286,7 +310,9 @@ impl PyModel {
                 blocks.map(|rows| method(&model, rows.clone())).map(T::joined)
             });
         }
-        let is_quick = source.rows() <= Some(ROWS_UNDER_LOCK);
+        // A custom op may need the lock on another thread.
+        let is_quick =
+            source.rows() <= Some(ROWS_UNDER_LOCK) && model.custom_ops().next().is_none();
         let work = || {
             let table = source.load()?;
             method(&model, offset.into_iter().fold(Dataset::new(&table), Dataset::offset))

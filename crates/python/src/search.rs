@@ -22,6 +22,7 @@ use crate::custom::{Function, GivenMetric, Raised};
 use crate::error::{ParameterError, exception};
 use crate::input::{Labelled, Lender};
 use crate::model::PyModel;
+use crate::ops::pipeline;
 use crate::params;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -32,6 +33,8 @@ pub struct SearchSettings<'py> {
     has_classes: bool,
     params: Bound<'py, PyDict>,
     own: Bound<'py, PyDict>,
+    before: Vec<Bound<'py, PyDict>>,
+    after: Vec<Bound<'py, PyDict>>,
     metric: Option<GivenMetric<'py>>,
     pool: Option<Object<'py>>,
     replay: Vec<Object<'py>>,
@@ -104,12 +107,14 @@ fn with_search<T: Send>(
     let callback = settings.callback.as_ref().map(|callback| raised.function(callback));
     let workers =
         settings.workers.as_ref().map(|(count, run)| Remote(*count, raised.function(run)));
+    let (before, after) = (pipeline(&settings.before)?, pipeline(&settings.after)?);
     let board = settings.shows_board.then(Board::default);
     let set = guarded(|| set.borrow(&lender, None))?;
     interruptible(py, params.threads(), |cancel| {
         let mut set = set.load()?;
         let mut search = Search::new(set.dataset()).params(params).settings(own).task(task);
         search = search.sign_for_each_column(is_sign_list).replay(replay).began(began);
+        search = search.before(before).after(after);
         search = metric.into_iter().fold(search, Search::custom_metric);
         search = pool.into_iter().fold(search, Search::generator);
         search = workers.into_iter().fold(search, Search::workers);

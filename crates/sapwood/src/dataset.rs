@@ -1,5 +1,7 @@
 //! A table together with its targets, weights, offsets, groups and times.
 
+mod shaped;
+
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -9,6 +11,7 @@ use sapwood_core::site::Site;
 use sapwood_core::{LabelRole, Labels};
 use sapwood_table::{RawColumn, Roles, Table, TableColumn};
 
+pub(crate) use self::shaped::{Opened, Shaped};
 use crate::signature::Signature;
 use crate::{Block, Blocks, Error, Result, Task};
 
@@ -124,6 +127,8 @@ pub struct Dataset<'a> {
     group: Option<Source<'a>>,
     time: Option<Source<'a>>,
     ignored: Vec<String>,
+    /// Empty if the rows have no name.
+    ds_id: String,
     /// The rows that keep their weight; all if it is empty.
     kept: Vec<bool>,
 }
@@ -149,6 +154,7 @@ impl<'a> Dataset<'a> {
             group: None,
             time: None,
             ignored: Vec::new(),
+            ds_id: String::new(),
             kept: Vec::new(),
         }
     }
@@ -285,12 +291,7 @@ impl<'a> Dataset<'a> {
         let excluded =
             [&self.ignored[..], &target_names, &weight_name, &group_name, &offset_names].concat();
 
-        let mut weights = weight.map(|column| column.numbers()).transpose()?;
-        if !self.kept.is_empty() {
-            let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row]);
-            let kept = |row: usize| if self.kept[row] { weight(row) } else { 0.0 };
-            weights = Some((0..table.rows()).map(kept).collect());
-        }
+        let weights = self.kept_weights(weight.map(|column| column.numbers()).transpose()?);
         Ok(Resolved {
             table,
             excluded,
@@ -304,6 +305,15 @@ impl<'a> Dataset<'a> {
             group_name: group_name.pop(),
             offset_names,
         })
+    }
+
+    fn kept_weights<'w>(&self, weights: Option<Cow<'w, [f64]>>) -> Option<Cow<'w, [f64]>> {
+        if self.kept.is_empty() {
+            return weights;
+        }
+        let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let kept = |row: usize| if self.kept[row] { weight(row) } else { 0.0 };
+        Some((0..self.table.rows()).map(kept).collect())
     }
 
     /// Gives a validation set the training data's weight column, if it has one of that name.
@@ -391,10 +401,7 @@ impl Resolved<'_> {
     }
 
     pub(crate) fn target_names(&self) -> Vec<String> {
-        let name = |(position, column): (usize, &TableColumn<'_>)| {
-            column.name().map_or_else(|| format!("y{position}"), String::from)
-        };
-        self.targets.iter().enumerate().map(name).collect()
+        target_names(&self.targets)
     }
 
     /// Adds the file, column and line to an engine's error about a label.
@@ -406,6 +413,13 @@ impl Resolved<'_> {
             LabelRole::Time => self.time.as_ref(),
         })
     }
+}
+
+fn target_names(targets: &[TableColumn<'_>]) -> Vec<String> {
+    let name = |(position, column): (usize, &TableColumn<'_>)| {
+        column.name().map_or_else(|| format!("y{position}"), String::from)
+    };
+    targets.iter().enumerate().map(name).collect()
 }
 
 /// Words an engine's error about a label as one about the `column` that has its role.

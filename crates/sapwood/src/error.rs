@@ -76,6 +76,14 @@ pub enum Error {
     /// The scratch folder cannot take what does not fit in memory.
     #[error("{0}")]
     Scratch(String),
+    /// An op of the caller's own failed.
+    #[error("the custom op `{name}` failed: {source}")]
+    CustomOp {
+        /// Its name.
+        name: String,
+        /// Its error.
+        source: crate::ops::BoxedError,
+    },
     /// The work was cancelled before it had anything to give.
     #[error("interrupted")]
     Cancelled,

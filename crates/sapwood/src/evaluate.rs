@@ -109,6 +109,8 @@ impl Model {
     }
 
     fn score(&self, data: &Dataset<'_>, scored: &mut Scored) -> Result<()> {
+        let shaped = self.signature().shape(data, crate::ops::Mode::Test)?;
+        let data = shaped.dataset();
         let resolved = data.resolve(Some(self.signature()))?;
         if !resolved.check_weights()? {
             scored.skip(resolved.table.rows());

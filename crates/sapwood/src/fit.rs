@@ -1,3 +1,4 @@
+mod ops;
 mod prepare;
 
 use std::ops::ControlFlow;
@@ -9,8 +10,8 @@ use sapwood_core::loss::CustomLoss;
 use sapwood_core::metric::{AnyMetric, CustomMetric};
 
 use crate::checkpoint::Checkpoint;
-use crate::folds::Folds;
 use crate::model::Record;
+use crate::ops::Chains;
 use crate::{Blocks, Dataset, Error, Model, Result, Task, Trainer, Worker, warm_start};
 
 type Observer<'a> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a>;
@@ -34,6 +35,9 @@ struct Job<'a> {
     custom_loss: Option<Arc<dyn CustomLoss>>,
     custom_metrics: Vec<AnyMetric>,
     warm_start: Option<&'a Model>,
+    chains: Chains,
+    /// Whether the rows are those that the ops have given.
+    is_shaped: bool,
     cancel: Cancel,
 }
 
@@ -73,6 +77,8 @@ impl<'a> Fit<'a> {
             custom_loss: None,
             custom_metrics: Vec::new(),
             warm_start: None,
+            chains: Chains::default(),
+            is_shaped: false,
             cancel: Cancel::default(),
         };
         Self { job, observer: None }
@@ -175,17 +181,10 @@ impl<'a> Fit<'a> {
             let problem = "cannot be combined with `warm_start`, whose model has seen the rows";
             return Err(Error::parameter("cv", problem));
         }
-        let (signature, _, split) =
-            whole.with_problem(&whole.params, false, |signature, problem, _| {
-                let (labels, seed) = (&problem.training.labels, whole.params.random_state());
-                Ok(Ok(Folds::new(labels, signature.classes.len(), folds, seed)?))
-            })?;
-        let (mut job, mut scores) = (whole.clone(), Vec::new());
-        (job.task, job.params.checkpoint) = (Some(signature.task), None);
-        for fold in 1..=folds {
-            let [training, measured] =
-                split.split(fold).map(|rows| whole.training.clone().only(rows));
-            job.training = training;
+        let ((task, folds), mut scores) = (whole.folds(folds)?, Vec::new());
+        for [training, measured] in folds {
+            let job = whole.for_fold(task, training);
+            let measured = whole.training.clone().only(measured);
             let model = job.run(&mut self.observer)?;
             if model.ending() == Ending::Interrupted {
                 return Err(Error::Cancelled);
@@ -209,6 +208,7 @@ impl<'a> Fit<'a> {
         let job = self.job;
         for (name, is_set) in [
             ("warm_start", job.warm_start.is_some()),
+            ("after", job.chains.after.learns()),
             ("checkpoint", job.params.checkpoint.is_some()),
             ("memory_limit", job.params.memory_limit.is_some() || job.worker.is_some()),
             ("eval_metric", !job.custom_metrics.is_empty()),
@@ -217,16 +217,27 @@ impl<'a> Fit<'a> {
                 return Err(Error::parameter(name, "works in whole fits, not step by step"));
             }
         }
-        let (signature, record, engine) =
-            job.with_problem(&job.params, false, |_, problem, params| {
-                Ok(sapwood_boost::Trainer::new(problem, params))
-            })?;
-        Ok(Trainer::new(signature, record, job.params.threads(), engine))
+        job.trainer()
     }
 }
 
 impl Job<'_> {
+    fn trainer(&self) -> Result<Trainer> {
+        if self.awaits_ops() {
+            return self.shaped(|plain, ready| Ok(plain.trainer()?.with_ops(ready.ops.clone())));
+        }
+        let (signature, record, engine) =
+            self.with_problem(&self.params, false, |_, problem, params| {
+                Ok(sapwood_boost::Trainer::new(problem, params))
+            })?;
+        Ok(Trainer::new(signature, record, self.params.threads(), engine))
+    }
+
     fn run(&self, observer: &mut Option<Observer<'_>>) -> Result<Model> {
+        if self.awaits_ops() {
+            return self.run_with_ops(observer);
+        }
+        let validation_names = self.validation_names()?;
         let mut given = self.params.clone();
         given.validate()?;
         if let Some(earlier) = self.warm_start {
@@ -271,8 +282,12 @@ impl Job<'_> {
                 checkpoint.map_or(Ok(()), Checkpoint::finish)?;
                 Ok(fitted)
             })?;
-        let record =
-            Record { history: fitted.history, ending: fitted.ending, ..record.with(fitted.params) };
+        let record = Record {
+            history: fitted.history,
+            ending: fitted.ending,
+            validation_names,
+            ..record.with(fitted.params)
+        };
         let model = Model::new(signature, fitted.ensemble, record);
         Ok(model.with_calibration(fitted.calibration).with_threads(given.threads()))
     }

@@ -76,6 +76,7 @@ fn adopt(imported: Imported) -> Result<Model, Fault> {
         offset: None,
         derived: Derived::default(),
         giveaways: Vec::new(),
+        ops: None,
         imported_from: Some(library),
     };
     signature.check(&ensemble, &params).map_err(Fault::damaged)?;

@@ -39,6 +39,7 @@ mod import;
 mod layout;
 mod model;
 mod onnx;
+pub mod ops;
 mod predict;
 pub mod report;
 mod scored;

@@ -21,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) has_custom_loss: bool,
     /// Whether the last curve of the history is better where it is higher.
     pub(crate) is_maximised: bool,
+    /// The `ds_id` of each validation set; empty if none had one.
+    pub(crate) validation_names: Vec<String>,
     /// What a search tried.
     pub(crate) candidates: Vec<sapwood_search::Report>,
 }
@@ -35,6 +37,7 @@ impl Record {
             ending: Ending::Completed,
             has_custom_loss: false,
             is_maximised: false,
+            validation_names: Vec::new(),
             candidates: Vec::new(),
         }
     }
@@ -82,6 +85,12 @@ impl Model {
         Self { calibration: calibration.map(Arc::new), ..self }
     }
 
+    /// The parts of a model that has just been made, and so has no clone.
+    pub(crate) fn unshared(&mut self) -> (&mut Signature, &mut Record) {
+        let parts = Arc::get_mut(&mut self.parts).expect("a new model has no clone");
+        (&mut parts.signature, &mut parts.record)
+    }
+
     /// Reads and validates a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
@@ -96,13 +105,16 @@ impl Model {
     }
 
     /// Writes the model file. Whatever goes wrong, `path` holds the old file or the whole new one.
+    /// A model with a custom op is refused.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check_is_storable()?;
         let (path, bytes) = (path.as_ref(), self.to_bytes());
         write_atomically(path, |file| std::io::Write::write_all(file, &bytes))
             .map_err(Error::io(path))
     }
 
-    /// The contents of the model file.
+    /// The contents of the model file. Of a custom op they hold only the name, so that they then
+    /// need [`Self::from_bytes_with`].
     pub fn to_bytes(&self) -> Vec<u8> {
         file::encode_model(self)
     }

@@ -117,6 +117,8 @@ impl Model {
 
     pub(crate) fn outputs(&self, rows: &Dataset<'_>, output: Output) -> Result<Array2<f64>> {
         self.on_threads(rows.table().rows(), || {
+            let shaped = self.signature().shape_to_predict(rows)?;
+            let rows = &shaped.dataset();
             let features = self.signature().features(rows.table())?;
             self.scores(&features, rows, output)
         })
@@ -158,7 +160,7 @@ impl Model {
         predict(&numbers(&offsets)?).map_err(|error| locate(error, column))
     }
 
-    fn on_threads<T: Send>(&self, rows: usize, work: impl FnOnce() -> T + Send) -> T {
+    pub(crate) fn on_threads<T: Send>(&self, rows: usize, work: impl FnOnce() -> T + Send) -> T {
         let is_worthwhile = self.predictor().wants_threads(rows) || self.dense.wants_threads(rows);
         if is_worthwhile { self.threads.install(work) } else { work() }
     }

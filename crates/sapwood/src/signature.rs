@@ -112,6 +112,8 @@ pub(crate) struct Signature {
     pub(crate) derived: Derived,
     /// The columns that settled the target in training all by themselves.
     pub(crate) giveaways: Vec<usize>,
+    /// Those before the model make the columns of the schema.
+    pub(crate) ops: Option<std::sync::Arc<crate::ops::Ops>>,
     /// The library that grew the first trees, whose reading of sparse data then holds.
     pub(crate) imported_from: Option<Library>,
 }
@@ -158,6 +160,7 @@ impl Signature {
             offset: (!data.offsets.is_empty()).then(|| data.offset_names.clone()),
             derived: Derived::default(),
             giveaways: Vec::new(),
+            ops: None,
             imported_from: None,
         }
     }
@@ -190,7 +193,7 @@ impl Signature {
     }
 
     pub(crate) fn own_features<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
-        let features = self.schema.encode(table)?;
+        let features = self.columns(table)?;
         Ok(if self.absent_is_missing() { features.with_absent_missing() } else { features })
     }
 
@@ -208,6 +211,7 @@ impl Signature {
 
     /// The targets as the engine takes them, once the other special columns are known to be there.
     pub(crate) fn encode_targets<'t>(&self, data: &'t Resolved<'_>) -> Result<Vec<Cow<'t, [f64]>>> {
+        self.check_is_shaped(data.table)?;
         let (given, wanted) = (data.targets.len(), self.targets.len());
         if given != wanted {
             let problem = format!("the model has {wanted} target columns, but {given} were given");
@@ -244,6 +248,8 @@ impl Signature {
     /// apart from the table may share its name with a feature, which must not stand in for it.
     pub(crate) fn usual_targets(&self) -> &[String] {
         let clash = self.schema.fields.iter().any(|field| self.targets.contains(&field.name));
+        let given = self.ops.iter().flat_map(|ops| &ops.columns);
+        let clash = clash || given.into_iter().any(|name| self.targets.contains(name));
         if clash { &[] } else { &self.targets }
     }
 

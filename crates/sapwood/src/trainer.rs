@@ -29,6 +29,11 @@ impl Trainer {
         Self { signature, record, threads, engine }
     }
 
+    pub(crate) fn with_ops(mut self, ops: std::sync::Arc<crate::ops::Ops>) -> Self {
+        self.signature.ops = Some(ops);
+        self
+    }
+
     /// One round of centring while the bias needs it, and after that one layer.
     pub fn step(&mut self, stamp: Option<u64>, learning_rate: Option<f64>) -> Result<Stepped> {
         Ok(self.threads.install(|| self.engine.step(stamp, learning_rate))?)
@@ -90,7 +95,7 @@ impl Trainer {
         let ensemble = self.engine.ensemble();
         let empty = Tree { round: 0, weight: 0.0, outputs: 0..0, nodes: vec![], values: vec![] };
         let tree = if tree == ensemble.trees.len() { &empty } else { tree_at(&ensemble, tree)? };
-        let encode = || self.signature.schema.encode(table);
+        let encode = || self.signature.columns(table);
         self.threads.install(|| Ok(tree.resume_partition(&encode()?, nodes)?))
     }
 }

@@ -14,7 +14,7 @@ pub(super) fn unexpected(form: &Bound<'_, PyAny>) -> PyErr {
 }
 
 /// Converts a result of `sapwood._input.column`.
-pub(super) fn column<'a>(form: &Bound<'_, PyAny>, lender: &'a Lender) -> PyResult<RawColumn<'a>> {
+pub fn column<'a>(form: &Bound<'_, PyAny>, lender: &'a Lender) -> PyResult<RawColumn<'a>> {
     if let Ok(values) = form.cast_exact::<PyList>() {
         return objects::column(values);
     }

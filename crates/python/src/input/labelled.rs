@@ -11,19 +11,21 @@ type Object<'py> = Bound<'py, PyAny>;
 /// The columns of each role, in the order of [`with_roles`].
 pub(super) type Roles<'a> = Vec<Option<Columns<'a>>>;
 
-/// A result of `sapwood._input.labelled`.
+/// A result of `sapwood._input.labelled`: the table, its roles and its `ds_id`.
 #[derive(FromPyObject)]
-pub struct Labelled<'py>(Object<'py>, [Option<Object<'py>>; 5]);
+pub struct Labelled<'py>(Object<'py>, [Option<Object<'py>>; 5], pub String);
 
 /// A [`Labelled`] that no longer needs the interpreter.
 pub struct Borrowed<'a> {
     pub source: Source<'a>,
+    ds_id: String,
     roles: Roles<'a>,
 }
 
 /// A [`Borrowed`] whose files have been read.
 pub struct Loaded<'a> {
     table: Table<'a>,
+    ds_id: String,
     roles: Roles<'a>,
 }
 
@@ -52,7 +54,7 @@ impl Labelled<'_> {
         source.check_has_columns()?;
         let roles =
             self.1.iter().map(|form| form.as_ref().map(|it| columns(it, lender)).transpose());
-        Ok(Borrowed { source, roles: roles.collect::<PyResult<_>>()? })
+        Ok(Borrowed { source, ds_id: self.2.clone(), roles: roles.collect::<PyResult<_>>()? })
     }
 }
 
@@ -62,7 +64,7 @@ impl<'a> Borrowed<'a> {
     }
 
     pub fn load_unless(self, cancel: &Cancel) -> sapwood::Result<Loaded<'a>> {
-        Ok(Loaded { table: self.source.load_unless(cancel)?, roles: self.roles })
+        Ok(Loaded { table: self.source.load_unless(cancel)?, ds_id: self.ds_id, roles: self.roles })
     }
 
     /// Hands `work` the rows, which come in blocks if they are in files.
@@ -72,7 +74,7 @@ impl<'a> Borrowed<'a> {
         work: impl FnOnce(&dyn Blocks) -> sapwood::Result<T>,
     ) -> sapwood::Result<T> {
         match &self.source {
-            Source::Files(path) => {
+            Source::Files(path) if self.ds_id.is_empty() => {
                 work(&Streamed { source: path.open(cancel)?, roles: self.roles })
             }
             _ => work(&self.load()?.dataset()),
@@ -107,7 +109,7 @@ impl Loaded<'_> {
 
     /// Moves the columns of every role into a dataset.
     pub fn dataset(&mut self) -> Dataset<'_> {
-        with_roles(&self.table, self.roles.drain(..))
+        with_roles(&self.table, self.roles.drain(..)).ds_id(&self.ds_id)
     }
 }
 

@@ -9,6 +9,7 @@ mod lender;
 mod objects;
 mod source;
 
+pub use column::column;
 pub use files::Streamed;
 pub use labelled::{Borrowed, Labelled, Opened, columns};
 pub use lender::Lender;

@@ -107,7 +107,7 @@ impl<'a> Source<'a> {
     /// Refuses the wrong number of unnamed columns, in the words that scikit-learn's users know.
     pub fn check_width(&self, model: &Model) -> PyResult<()> {
         let named = matches!(self, Self::Ready(table) if table.names().is_some());
-        let wanted = model.column_count();
+        let wanted = model.input_count();
         match self.shape() {
             Some((_, width)) if !named && width != wanted => Err(DataError::new_err(format!(
                 "X has {width} features, but Sapwood is expecting {wanted} features as input"

@@ -21,7 +21,7 @@ pub struct Cells {
 impl Model {
     /// The table's values, in the columns of an [`Explanation`](super::Explanation).
     pub fn cells(&self, table: &Table<'_>) -> Result<Cells> {
-        let features = self.threads.install(|| self.schema().encode(table))?;
+        let features = self.threads.install(|| self.signature().columns(table))?;
         let layout = Layout::new(self.schema());
         let mut numbers = zeros((table.rows(), self.column_count()))?;
         let mut labels = Vec::new();

@@ -79,7 +79,9 @@ impl Model {
             return Err(table.error("the data has no rows").into());
         }
         self.threads.install(|| {
-            let features = self.signature().features(table)?;
+            let shaped = self.signature().shape_to_predict(&rows)?;
+            let rows = shaped.dataset();
+            let features = self.signature().features(rows.table())?;
             let scores = self.scores(&features, &rows, Output::Raw)?;
             self.vary_columns(&features, &scores, columns, varied, options)
         })

@@ -56,6 +56,8 @@ impl Model {
             return Err(Error::parameter("repeats", format!("must be 1 to 1000, not {repeats}")));
         }
         self.threads.install(|| {
+            let shaped = self.signature().shape(data, crate::ops::Mode::Test)?;
+            let data = shaped.dataset();
             let resolved = data.resolve(Some(self.signature()))?;
             let encoded = self.signature().encode(&resolved)?;
             self.shuffle_columns(&encoded, 0..self.column_count(), options)

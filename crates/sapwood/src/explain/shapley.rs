@@ -68,6 +68,8 @@ impl Model {
         values: impl FnOnce(&Players<'_>, &Features<'_>) -> Result<Array<f64, D>> + Send,
     ) -> Result<Explanation<D>> {
         self.threads.install(|| {
+            let shaped = self.signature().shape_to_predict(rows)?;
+            let rows = &shaped.dataset();
             let features = self.signature().features(rows.table())?;
             let players = self.players(self.column_count(), |column| column);
             let mut bias = players.trees.base_values();

@@ -105,6 +105,7 @@ impl Model {
     /// Names a part of the model, other than trees, dense members and derived features, that
     /// changes predictions.
     fn beyond_trees(&self) -> Option<String> {
-        None
+        let first = self.before().iter().chain(self.after()).next();
+        first.map(|op| format!("ops, such as `{}`", op.name()))
     }
 }

@@ -6,6 +6,7 @@
 mod dense;
 mod derived;
 mod frame;
+mod ops;
 pub(crate) mod search;
 mod signature;
 mod training;
@@ -60,6 +61,9 @@ pub enum Fault {
     /// They fail their checksum, or describe something that makes no sense.
     #[error("is damaged: {0}")]
     Damaged(String),
+    /// They hold a model with this op of the caller's own, but not its code.
+    #[error("needs the code of its custom op `{0}`")]
+    CustomOp(String),
     /// They hold a checkpoint.
     #[error("is a checkpoint, not a model; run its fit again to finish it")]
     Checkpoint,
@@ -99,17 +103,19 @@ const ENDINGS: Codes<Ending> =
 
 #[derive(Clone, PartialEq, Message)]
 struct FileMessage {
-    #[prost(oneof = "Content", tags = "1, 2")]
+    #[prost(oneof = "Content", tags = "1, 2, 8")]
     content: Option<Content>,
 }
 
-/// Other kinds of model, such as retrievers or pipelines of ops, take further tags.
+/// Other kinds of model, such as retrievers, take further tags.
 #[derive(Clone, PartialEq, prost::Oneof)]
 enum Content {
     #[prost(message, boxed, tag = "1")]
     Model(Box<ModelMessage>),
     #[prost(message, boxed, tag = "2")]
     Checkpoint(Box<CheckpointMessage>),
+    #[prost(message, boxed, tag = "8")]
+    WithOps(Box<ops::WithOpsMessage>),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -132,6 +138,8 @@ struct ModelMessage {
     is_maximised: bool,
     #[prost(message, repeated, tag = "13")]
     candidates: Vec<search::ReportMessage>,
+    #[prost(string, repeated, tag = "12")]
+    validation_names: Vec<String>,
     #[prost(oneof = "Learner", tags = "16, 20")]
     learner: Option<Learner>,
 }
@@ -164,7 +172,8 @@ fn open(bytes: &[u8]) -> Decoded<Content> {
 }
 
 pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
-    seal(Content::Model(Box::new(ModelMessage {
+    let message = ModelMessage {
+        validation_names: model.record().validation_names.clone(),
         signature: Some(SignatureMessage::new(model.signature())),
         given_params: encode_params(model.params()),
         effective_params: encode_params(model.effective_params()),
@@ -178,12 +187,28 @@ pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
             (trees, []) => Learner::Trees(trees),
             (trees, _) => Learner::Mixture(MixtureMessage::new(trees, &model.dense)),
         }),
-    })))
+    };
+    seal(match &model.signature().ops {
+        Some(ops) => Content::WithOps(ops::WithOpsMessage::new(message, ops).into()),
+        None => Content::Model(message.into()),
+    })
 }
 
 pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
-    let Content::Model(message) = open(bytes)? else { return Err(Fault::Checkpoint) };
-    let signature = required(message.signature, "schema")?.decode()?;
+    decode_model_with(bytes, &[])
+}
+
+pub(crate) fn decode_model_with(
+    bytes: &[u8],
+    customs: &[std::sync::Arc<dyn crate::ops::CustomOp>],
+) -> Decoded<Model> {
+    let (message, ops) = match open(bytes)? {
+        Content::Model(message) => (*message, None),
+        Content::WithOps(message) => message.decode(customs).map(|it| (it.0, Some(it.1.into())))?,
+        Content::Checkpoint(_) => return Err(Fault::Checkpoint),
+    };
+    let mut signature = required(message.signature, "schema")?.decode()?;
+    signature.ops = ops;
     let (ensemble, dense) = match message.learner.ok_or_else(|| Fault::unknown("kind of model"))? {
         Learner::Trees(trees) => (trees.decode()?, Dense::default()),
         Learner::Mixture(mixture) => mixture.decode()?,
@@ -193,6 +218,7 @@ pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
         ending: ENDINGS.value(message.ending, "kind of ending")?,
         has_custom_loss: message.has_custom_loss,
         is_maximised: message.is_maximised,
+        validation_names: message.validation_names,
         candidates: search::decode_candidates(message.candidates),
         ..Record::new(decode_params(message.given_params)?)
             .with(decode_params(message.effective_params)?)
@@ -215,6 +241,6 @@ pub(crate) fn encode_checkpoint(identity: &Identity, snapshot: &Snapshot) -> Vec
 pub(crate) fn decode_checkpoint(bytes: &[u8]) -> Decoded<(Identity, Snapshot)> {
     match open(bytes)? {
         Content::Checkpoint(message) => message.decode(),
-        Content::Model(_) => Err(Fault::damaged("it holds a finished model")),
+        Content::Model(_) | Content::WithOps(_) => Err(Fault::damaged("it holds a finished model")),
     }
 }

@@ -94,6 +94,7 @@ impl SignatureMessage {
             offset: self.has_offset.then_some(self.offset),
             derived: self.derived.unwrap_or_default().decode()?,
             giveaways: widened(&self.giveaways),
+            ops: None,
         })
     }
 }

@@ -6,11 +6,12 @@ use ndarray::{Array2, Axis};
 use sapwood_boost::explain::take_rows;
 use sapwood_boost::{Data, Output};
 use sapwood_core::random::{Key, Purpose};
-use sapwood_core::{Features, Labels, SparseRows, SparseValues};
+use sapwood_core::{Features, Labels};
 use sapwood_report::text::{count, counted, shortened};
-use sapwood_table::Table;
+use sapwood_table::{Table, copy_rows};
 
 use crate::dataset::numbers;
+use crate::ops::Mode;
 use crate::{Dataset, Model, Result};
 
 /// Rows of weight 0 are not among these.
@@ -33,7 +34,11 @@ pub(super) fn with_rows(
     data: &Dataset<'_>,
     work: impl FnOnce(&Rows<'_>) -> Result<()> + Send,
 ) -> Result<()> {
-    let (table, signature) = (data.table(), model.signature());
+    let signature = model.signature();
+    let mode = if data.has_targets(signature) { Mode::Test } else { Mode::Infer };
+    let shaped = model.threads.install(|| signature.shape(data, mode))?;
+    let data = &*shaped.dataset();
+    let table = data.table();
     if table.rows() == 0 {
         return Err(table.error("the data has no rows").into());
     }
@@ -136,15 +141,7 @@ pub(super) fn lots() -> Key {
 /// A copy of these rows.
 pub(super) fn take(data: &Data<'_>, rows: &[usize]) -> Result<Data<'static>> {
     let Data { features, labels } = data;
-    let sparse = features.sparse().map(|matrix| {
-        let (mut offsets, mut entries) = (vec![0], (Vec::new(), Vec::new()));
-        for &row in rows {
-            entries.extend(matrix.row(row).map(|(column, value)| (column as u32, value)));
-            offsets.push(entries.0.len());
-        }
-        let (indices, values) = (entries.0.into(), SparseValues::F64(entries.1.into()));
-        SparseRows::new(matrix.columns(), offsets.into(), indices, values)
-    });
+    let sparse = features.sparse().map(|matrix| copy_rows(matrix, rows.iter().copied()));
     let columns = features.columns().iter().map(|column| take_rows(column, rows)).collect();
     let select = |column: &Cow<'_, [f64]>| rows.iter().map(|&row| column[row]).collect();
     let taken = Features::new(rows.len(), columns, sparse.transpose()?)?;

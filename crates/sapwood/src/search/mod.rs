@@ -37,6 +37,7 @@ pub use sapwood_search::*;
 pub use workers::Workers;
 
 use crate::model::Record;
+use crate::ops::{Chains, Pipeline};
 use crate::signature::Signature;
 use crate::{Dataset, DenseMember, Error, Model, Result, Task};
 
@@ -66,6 +67,7 @@ struct Setup<'a> {
     replay: Vec<ReplayEntry>,
     workers: Option<Arc<dyn Workers>>,
     began: Option<Instant>,
+    chains: Chains,
     cancel: Cancel,
 }
 
@@ -127,6 +129,7 @@ impl<'a> Search<'a> {
             replay: Vec::new(),
             workers: None,
             began: None,
+            chains: Chains::default(),
             cancel: Cancel::default(),
         };
         Self { setup, observer: None }
@@ -154,6 +157,18 @@ impl<'a> Search<'a> {
     /// As [`Fit::sign_for_each_column`](crate::Fit::sign_for_each_column).
     pub fn sign_for_each_column(mut self, is_sign_list: bool) -> Self {
         self.setup.is_sign_list = is_sign_list;
+        self
+    }
+
+    /// As [`Fit::before`](crate::Fit::before).
+    pub fn before(mut self, ops: Pipeline) -> Self {
+        self.setup.chains.before = ops;
+        self
+    }
+
+    /// As [`Fit::after`](crate::Fit::after), but for ops that learn.
+    pub fn after(mut self, ops: Pipeline) -> Self {
+        self.setup.chains.after = ops;
         self
     }
 

@@ -26,12 +26,19 @@ impl Setup<'_> {
     ) -> Result<T> {
         let (params, shelf) = (&self.params, &Shelf::default());
         params.threads().install(move || {
-            let data = self.training.resolve(None)?;
+            if self.chains.after.learns() {
+                return Err(Error::parameter("after", "cannot hold an op that learns in a search"));
+            }
+            let prepare = || self.chains.prepare(&self.training, params, self.task);
+            let prepared = (!self.chains.is_empty()).then(prepare).transpose()?;
+            let shaped = prepared.as_ref().map(|prepared| prepared.training.dataset());
+            let data = shaped.as_deref().unwrap_or(&self.training).resolve(None)?;
             let task = Task::settle(self.task, params, &data)?;
             if task == Task::Ranking {
                 return Err(Error::parameter("task", "cannot be ranking in a search"));
             }
             let (mut signature, mut training) = Signature::fit(&data, task, params)?;
+            signature.ops = prepared.as_ref().map(|prepared| prepared.ops.clone());
             let mut resolved =
                 Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
             if training.labels.groups.is_none() && training.labels.times.is_none() {
