@@ -74,7 +74,7 @@ impl Matrix {
                 &source[(first + lane).min(columns - 1) * stride..][..rows]
             });
             for (row, target) in self.lines.chunks_exact_mut(lines).enumerate().take(rows) {
-                target[line].0 = std::array::from_fn(|lane| sources[lane][row]);
+                target[line].0.iter_mut().zip(&sources).for_each(|(it, source)| *it = source[row]);
             }
         }
         if columns % LANES > 0 {

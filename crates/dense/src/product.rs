@@ -74,6 +74,21 @@ fn panel<S: Simd, const VECTORS: usize>(
     VECTORS * LANES
 }
 
+/// Repeats the body for each index below a constant of at most 6.
+///
+/// A plain loop is not always unrolled in time for the compiler to keep a tile's sums in
+/// registers, and storing them at every term halves the speed.
+macro_rules! unrolled {
+    ($index:ident < $count:expr, $body:block) => {
+        const { assert!($count <= 6) };
+        unrolled!($index < $count, $body, 0 1 2 3 4 5);
+    };
+    ($index:ident < $count:expr, $body:block, $($value:literal)*) => {$(
+        let $index: usize = $value;
+        if $index < $count $body
+    )*};
+}
+
 #[inline(always)]
 fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
@@ -85,46 +100,47 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     let (left, left_stride, depth) = (product.left.padded(), product.left.stride(), product.depth);
     let (right, stride) = (product.right.padded(), product.right.stride());
     let zero = f32x16::splat(simd, 0.0);
-    let mut sums = [[zero; VECTORS]; ROWS];
+    let mut first = [zero; VECTORS];
     if product.has_bias {
-        sums = [load(simd, &right[depth * stride + column..]); ROWS];
+        first = load(simd, &right[depth * stride + column..]);
     }
+    let mut sums = [first; ROWS];
     if product.is_left_transposed {
         let terms = left.chunks_exact(left_stride).zip(right.chunks_exact(stride));
         for (left, right) in terms.take(depth) {
             let (left, right) = (&left[row..row + ROWS], load(simd, &right[column..]));
-            for at in 0..ROWS {
-                accumulate(&mut sums[at], f32x16::splat(simd, left[at]), &right);
-            }
+            unrolled!(at < ROWS, {
+                accumulate(&mut sums[at], f32x16::splat(simd, left[at]), right)
+            });
         }
     } else {
         let mut lefts = [&left[..depth]; ROWS];
-        for at in 0..ROWS {
-            lefts[at] = &left[(row + at) * left_stride..][..depth];
-        }
+        unrolled!(at < ROWS, { lefts[at] = &left[(row + at) * left_stride..][..depth] });
         for (term, right) in (0..depth).zip(right.chunks_exact(stride)) {
             let right = load(simd, &right[column..]);
-            for at in 0..ROWS {
-                accumulate(&mut sums[at], f32x16::splat(simd, lefts[at][term]), &right);
-            }
+            unrolled!(at < ROWS, {
+                accumulate(&mut sums[at], f32x16::splat(simd, lefts[at][term]), right);
+            });
         }
     }
-    for at in 0..ROWS {
+    let floor = f32x16::splat(simd, if product.is_rectified { 0.0 } else { f32::NEG_INFINITY });
+    unrolled!(at < ROWS, {
         let target = &mut into[(row + at) * stride + column..][..VECTORS * LANES];
-        for vector in 0..VECTORS {
+        unrolled!(vector < VECTORS, {
             let sum = sums[at][vector];
-            let sum = if product.is_rectified { sum.simd_le(zero).select(zero, sum) } else { sum };
-            sum.store_slice(&mut target[vector * LANES..][..LANES]);
-        }
-    }
+            sum.simd_le(floor)
+                .select(floor, sum)
+                .store_slice(&mut target[vector * LANES..][..LANES]);
+        });
+    });
 }
 
 #[inline(always)]
 fn load<S: Simd, const VECTORS: usize>(simd: S, values: &[f32]) -> [f32x16<S>; VECTORS] {
-    let mut vectors = [f32x16::splat(simd, 0.0); VECTORS];
-    for (vector, values) in vectors.iter_mut().zip(values[..VECTORS * LANES].chunks_exact(LANES)) {
-        *vector = f32x16::from_slice(simd, values);
-    }
+    let (mut vectors, values) = ([f32x16::splat(simd, 0.0); VECTORS], &values[..VECTORS * LANES]);
+    unrolled!(at < VECTORS, {
+        vectors[at] = f32x16::from_slice(simd, &values[at * LANES..][..LANES]);
+    });
     vectors
 }
 
@@ -132,9 +148,7 @@ fn load<S: Simd, const VECTORS: usize>(simd: S, values: &[f32]) -> [f32x16<S>; V
 fn accumulate<S: Simd, const VECTORS: usize>(
     sums: &mut [f32x16<S>; VECTORS],
     factor: f32x16<S>,
-    right: &[f32x16<S>; VECTORS],
+    right: [f32x16<S>; VECTORS],
 ) {
-    for vector in 0..VECTORS {
-        sums[vector] = factor.mul_add(right[vector], sums[vector]);
-    }
+    unrolled!(at < VECTORS, { sums[at] = factor.mul_add(right[at], sums[at]) });
 }
