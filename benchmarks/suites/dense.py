@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from statistics import median
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
@@ -18,7 +19,7 @@ from .. import cases, datasets
 from ..datasets import Dataset
 from ..engines import SAPWOOD, Model
 from ..options import Options
-from ..report import Row, Table, ratio, time_ratio
+from ..report import Row, Table
 from ..timing import Contestant, Trial, isolated, race
 
 TABLES = [
@@ -32,7 +33,8 @@ TABLES = [
     "concrete",
 ]
 HIDDEN = [128, 128]
-TIMED_EPOCHS = 20
+# An epoch's time is the difference between two fits, so that neither side's setup counts.
+TIMED_EPOCHS = (2, 17)
 TIMED_BATCH_ROWS = 256
 
 
@@ -93,18 +95,25 @@ def _accuracy(data: Dataset) -> Row:
     }
 
 
-def _speed(data: Dataset, options: Options) -> Row:
+def _timed(data: Dataset, epochs: int) -> list[Contestant]:
     """Two folds of half the rows each make one pass over the table an epoch."""
-    same = {"epochs": TIMED_EPOCHS, "patience": TIMED_EPOCHS, "batch_rows": TIMED_BATCH_ROWS}
-    theirs = {"max_iter": TIMED_EPOCHS, "n_iter_no_change": TIMED_EPOCHS}
+    own = {"epochs": epochs, "patience": epochs, "batch_rows": TIMED_BATCH_ROWS}
+    theirs = {"max_iter": epochs, "n_iter_no_change": epochs, "batch_size": TIMED_BATCH_ROWS}
     makers = {
-        SAPWOOD.name: partial(_sapwood, folds=2, bins=1, number_width=1, **same),
-        "scikit-learn": partial(_scikit_learn, batch_size=TIMED_BATCH_ROWS, **theirs),
+        SAPWOOD.name: partial(_sapwood, folds=2, bins=1, number_width=1, **own),
+        "scikit-learn": partial(_scikit_learn, **theirs),
     }
-    timed = [Contestant(name, partial(_trial, make, data)) for name, make in makers.items()]
-    race(timed, options)
-    times: Row = {f"{it.name}, ms": ratio(it.seconds, TIMED_EPOCHS / 1e3) for it in timed}
-    return times | {"scikit-learn's / Sapwood's": time_ratio(timed[1], timed[0])}
+    return [Contestant(name, partial(_trial, make, data)) for name, make in makers.items()]
+
+
+def _speed(data: Dataset, options: Options) -> Row:
+    (few, many), (short, long) = TIMED_EPOCHS, [_timed(data, epochs) for epochs in TIMED_EPOCHS]
+    race(short + long, options)
+    own, theirs = (
+        1e3 * (median(more.runs) - median(fewer.runs)) / (many - few)
+        for fewer, more in zip(short, long, strict=True)
+    )
+    return {"Sapwood, ms": own, "scikit-learn, ms": theirs, "Ratio": theirs / own}
 
 
 def run(options: Options) -> Iterator[Table]:

@@ -4,6 +4,7 @@
 //! the features by the size of their Shapley values.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use ndarray::{Array2, Axis, s};
 use sapwood_core::Features;
@@ -12,17 +13,20 @@ use sapwood_core::random::{Key, Purpose};
 use super::Dense;
 use crate::{Model, Result};
 
-const SAMPLE_ROWS: usize = 128;
+/// The rows are fewer where the members have many inputs, so that a search keeps its budget.
+const SAMPLE_ROWS: RangeInclusive<usize> = 8..=128;
+const SAMPLE_CELLS: usize = 100_000;
 
 impl Model {
     pub(super) fn measure_dense(&self, features: &Features<'_>) -> Result<Vec<(usize, f64)>> {
         if self.dense_members().is_empty() || features.rows() == 0 {
             return Ok(Vec::new());
         }
+        let inputs: usize = self.dense_members().iter().map(|it| it.network.inputs().len()).sum();
+        let count = (SAMPLE_CELLS / inputs.max(1)).clamp(*SAMPLE_ROWS.start(), *SAMPLE_ROWS.end());
         let key = Key::new(0, Purpose::Permutation);
-        let mut rows = Vec::from_iter(
-            (0..SAMPLE_ROWS as u64).map(|it| key.bits(it) as usize % features.rows()),
-        );
+        let mut rows =
+            Vec::from_iter((0..count as u64).map(|it| key.bits(it) as usize % features.rows()));
         rows.sort_unstable();
         rows.dedup();
         let mut scores = Array2::<f64>::zeros((rows.len(), self.ensemble().outputs()));

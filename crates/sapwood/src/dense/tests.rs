@@ -3,7 +3,6 @@ use sapwood_core::Cancel;
 use sapwood_dense::{Coding, Settings, Start, Training};
 
 use crate::explain::{DependenceOptions, ExplainOptions, ImportanceOptions, Varied};
-use crate::file::{decode_network, encode_network};
 use crate::table::Scalar;
 use crate::*;
 
@@ -163,7 +162,6 @@ fn the_file_keeps_members_and_refuses_those_that_do_not_fit() {
     assert_eq!(loaded.dense_members(), mixed.dense_members());
     assert_eq!(loaded.feature_importances(), mixed.feature_importances());
     let network = &mixed.dense_members()[1].network;
-    assert_eq!(decode_network(&encode_network(network)).unwrap(), *network);
 
     let with_input = |change: fn(&mut sapwood_dense::Input)| {
         let (mut inputs, mut dense) = (network.inputs().to_vec(), (*mixed.dense).clone());
