@@ -174,9 +174,9 @@ impl<'a> Batch<'a> {
         let columns = self.entries.iter_mut().chain(&mut self.aside).map(|(_, column)| column);
         let columns = columns.filter(|column| column.rows() > 0);
         let outcomes = sapwood_core::threads::map(columns, |column| {
-            column.filtered(kept).map(|filtered| *column = filtered)
+            crate::kernels::filtered(column, kept).map(|filtered| *column = filtered)
         });
-        outcomes.into_iter().collect::<Result<(), _>>()?;
+        outcomes.into_iter().collect::<Result<()>>()?;
         self.frame = self.frame.filtered(kept)?;
         Ok(())
     }

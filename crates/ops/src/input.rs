@@ -10,8 +10,8 @@ use arrow_array::builder::LargeStringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type, Int64Type};
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, DictionaryArray, Float32Array, Float64Array, Int8Array,
-    Int32Array, Int64Array, NullArray,
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, Float32Array, Float64Array,
+    Int8Array, Int32Array, Int64Array, NullArray, PrimitiveArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_cast::cast;
@@ -19,7 +19,7 @@ use arrow_schema::{DataType, TimeUnit as ArrowUnit};
 use sapwood_core::{Column, MISSING_INTEGER, Values};
 use sapwood_table::{Field, Kind, Level, RawColumn, Roles, Scalar, Schema, Table, TimeUnit};
 
-use crate::tensor::{Bounds, Lists, Tensor, ragged};
+use crate::tensor::{Bounds, Lists, Tensor, by_rows, flags, ragged};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -251,7 +251,7 @@ impl<'b> Input<'b> {
         let array = self.array()?;
         if array.data_type().is_floating() {
             let values = floats(&array)?;
-            return Ok(BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()));
+            return Ok(flags(&values, |value| !value.is_nan()));
         }
         let nulls = array.logical_nulls();
         Ok(nulls.map_or_else(|| BooleanBuffer::new_set(array.len()), NullBuffer::into_inner))
@@ -271,20 +271,33 @@ pub(crate) fn floats(numbers: &ArrayRef) -> Result<ScalarBuffer<f64>> {
 }
 
 /// The values, with `filling` for each null.
-pub(crate) fn or_else<T: arrow_array::ArrowPrimitiveType>(
-    array: &arrow_array::PrimitiveArray<T>,
+pub(crate) fn or_else<T: ArrowPrimitiveType>(
+    array: &PrimitiveArray<T>,
     filling: T::Native,
 ) -> ScalarBuffer<T::Native> {
-    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else {
-        return array.values().clone();
-    };
-    let mut values = array.values().to_vec();
-    (!nulls.inner()).set_indices().for_each(|row| values[row] = filling);
-    values.into()
+    if array.null_count() == 0 { array.values().clone() } else { map_or(array, filling, |it| it) }
+}
+
+/// A function of each value, and `filling` for each null, in one pass over memory.
+#[inline]
+pub(crate) fn map_or<T: ArrowPrimitiveType>(
+    array: &PrimitiveArray<T>,
+    filling: T::Native,
+    function: impl Fn(T::Native) -> T::Native + Sync,
+) -> ScalarBuffer<T::Native> {
+    let results = by_rows(array.len(), 1, |rows, results: &mut [T::Native]| {
+        let values = &array.values()[rows.clone()];
+        results.iter_mut().zip(values).for_each(|(result, &value)| *result = function(value));
+        if let Some(nulls) = array.nulls() {
+            let missing = !&nulls.inner().slice(rows.start, rows.len());
+            missing.set_indices().for_each(|row| results[row] = filling);
+        }
+    });
+    results.into()
 }
 
 pub(crate) fn integers(values: Vec<i64>) -> Int64Array {
-    let present = BooleanBuffer::collect_bool(values.len(), |row| values[row] != MISSING_INTEGER);
+    let present = flags(&values, |value| value != MISSING_INTEGER);
     Int64Array::new(values.into(), Some(NullBuffer::new(present)).filter(|it| it.null_count() > 0))
 }
 

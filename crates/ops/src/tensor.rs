@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, Float64Array, LargeListArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field, FieldRef};
-use sapwood_core::threads;
+use fearless_simd::dispatch;
+use sapwood_core::{simd, threads};
 
 /// The values that a thread works on at a time. With their results they stay in L2.
 pub(crate) const CHUNK: usize = 1 << 14;
@@ -146,6 +147,29 @@ impl Tensor {
         let flat = Arc::new(Float64Array::new(self.values, None));
         with_nulls(flat, self.rows, &self.shape, self.nulls)
     }
+}
+
+/// Whether each value passes a cheap test, on all threads and in the widest vectors.
+#[inline(always)]
+pub(crate) fn flags<T: Copy + Sync>(
+    values: &[T],
+    test: impl Fn(T) -> bool + Sync,
+) -> BooleanBuffer {
+    let (whole, rest) = values.as_chunks::<64>();
+    let mut words = by_rows(whole.len(), 1, |range, words: &mut [u64]| {
+        let whole = &whole[range];
+        dispatch!(simd::level(), _ => for (word, values) in words.iter_mut().zip(whole) {
+            *word = packed(values, &test);
+        });
+    });
+    words.push(packed(rest, &test));
+    BooleanBuffer::new(words.into(), 0, values.len())
+}
+
+#[inline(always)]
+fn packed<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> u64 {
+    let bits = values.iter().enumerate();
+    bits.fold(0, |word, (bit, &value)| word | u64::from(test(value)) << bit).to_le()
 }
 
 /// `size` results for each of `rows` rows, which `fill` writes for a range of rows at a time, on

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, ArrayRef, BooleanArray};
-use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
-use sapwood_core::MISSING_INTEGER;
+use fearless_simd::dispatch;
+use sapwood_core::{MISSING_INTEGER, simd};
 use sapwood_table::RawColumn;
 
 use crate::input::{Input, floats, integers};
-use crate::tensor::try_by_rows;
+use crate::tensor::{flags, try_by_rows};
 use crate::{CastType, Result};
 
 pub(super) fn cast(input: &Input<'_>, to: CastType) -> Result<ArrayRef> {
@@ -27,10 +27,8 @@ pub(super) fn cast(input: &Input<'_>, to: CastType) -> Result<ArrayRef> {
         CastType::Integer => whole(input)?,
         CastType::Boolean => {
             let values = input.floats()?;
-            let test = |holds: fn(f64) -> bool| {
-                BooleanBuffer::collect_bool(values.len(), |row| holds(values[row]))
-            };
-            Arc::new(BooleanArray::new(test(|it| it != 0.0), Some(test(|it| !it.is_nan()).into())))
+            let present = flags(&values, |value| !value.is_nan());
+            Arc::new(BooleanArray::new(flags(&values, |value| value != 0.0), Some(present.into())))
         }
         CastType::Text => input.texts()?,
         CastType::Category if input.is_categorical() => input.array()?,
@@ -66,13 +64,15 @@ fn whole(input: &Input<'_>) -> Result<ArrayRef> {
     let is_too_large = |value: &f64| value.abs() >= -(i64::MIN as f64);
     let cut = try_by_rows(values.len(), 1, |range, cut: &mut [i64]| {
         let (first, values) = (range.start, &values[range]);
-        if let Some(at) = values.iter().position(is_too_large) {
+        // Without an early end, the search is vectorised.
+        if values.iter().fold(false, |any, value| any | is_too_large(value)) {
+            let at = values.iter().position(is_too_large).expect("there is one");
             let problem = format!("is {}, which no 64-bit integer holds", values[at]);
             return Err(input.error(Some(first + at), problem));
         }
-        for (whole, &value) in cut.iter_mut().zip(values) {
+        dispatch!(simd::level(), _ => for (whole, &value) in cut.iter_mut().zip(values) {
             *whole = if value.is_nan() { MISSING_INTEGER } else { value as i64 };
-        }
+        });
         Ok(())
     })?;
     Ok(Arc::new(integers(cut)))

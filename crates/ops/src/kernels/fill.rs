@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, Int64Array, Scalar, StringArray, TimestampMicrosecondArray,
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, Scalar, StringArray,
+    TimestampMicrosecondArray,
 };
+use arrow_schema::DataType;
 use sapwood_table::RawColumn;
 
 use super::{cast, numbers, time_of};
-use crate::input::{Input, or_else};
+use crate::input::{Input, map_or, or_else};
 use crate::{Literal, Result, Statistic};
 
 /// The value, not the column, decides whether this is about numbers, dates or text.
@@ -28,11 +30,9 @@ pub(super) fn fill(input: &Input<'_>, value: &Literal) -> Result<ArrayRef> {
 }
 
 fn with_number(input: &Input<'_>, value: &Literal, number: f64) -> Result<ArrayRef> {
-    let floats = |input: &Input<'_>| -> Result<ArrayRef> {
-        Ok(input.tensor()?.map(|it| if it.is_nan() { number } else { it }).into_array())
-    };
+    let filled = |value: f64| if value.is_nan() { number } else { value };
     if input.lists()?.is_some() {
-        return floats(input);
+        return Ok(input.tensor()?.map(filled).into_array());
     }
     let whole = match *value {
         Literal::Integer(whole) => Some(whole),
@@ -44,11 +44,17 @@ fn with_number(input: &Input<'_>, value: &Literal, number: f64) -> Result<ArrayR
         (Some(integers), Some(whole)) => {
             Ok(Arc::new(Int64Array::new(or_else(integers, whole), None)))
         }
-        _ => floats(&input.holding(&RawColumn::Arrow(vec![numbers.clone()]))),
+        _ => {
+            let floats = arrow_cast::cast(&numbers, &DataType::Float64)?;
+            Ok(Arc::new(Float64Array::new(
+                map_or(floats.as_primitive::<Float64Type>(), number, filled),
+                None,
+            )))
+        }
     }
 }
 
-fn with_text(texts: &ArrayRef, text: &str) -> Result<ArrayRef> {
+pub(super) fn with_text(texts: &ArrayRef, text: &str) -> Result<ArrayRef> {
     let Some(nulls) = texts.nulls() else { return Ok(texts.clone()) };
     let filling = arrow_cast::cast(&StringArray::from(vec![text]), texts.data_type())?;
     let present = BooleanArray::new(nulls.inner().clone(), None);

@@ -1,13 +1,19 @@
 //! Which rows a filter keeps.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 use arrow_buffer::BooleanBuffer;
+use sapwood_core::threads;
 use sapwood_table::RawColumn;
 
+use super::text::Fingerprints;
 use super::{inputs, time_of};
 use crate::input::Input;
+use crate::tensor::{CHUNK, flags, try_by_rows};
 use crate::{Action, Batch, Literal, Op, Result};
 
 pub(crate) fn kept(op: &Op, batch: &Batch<'_>) -> Result<BooleanBuffer> {
@@ -30,15 +36,10 @@ pub(crate) fn kept(op: &Op, batch: &Batch<'_>) -> Result<BooleanBuffer> {
             tests.push(if *wanted { input.present()? } else { !&input.present()? });
         }
         if tests.len() == earlier {
-            tests.push(each(&input.floats()?, |flag| flag.abs() > 0.0));
+            tests.push(flags(&input.floats()?, |flag| flag.abs() > 0.0));
         }
     }
     Ok(tests.into_iter().reduce(|all, next| &all & &next).expect("a filter has inputs"))
-}
-
-#[inline]
-fn each<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
-    BooleanBuffer::collect_bool(values.len(), |row| test(values[row]))
 }
 
 /// A missing value is within no bound.
@@ -46,17 +47,57 @@ fn within(input: &Input<'_>, bound: &Literal, is_lower: bool) -> Result<BooleanB
     if let Some(bound) = time_of(bound) {
         let times = input.times()?;
         let held =
-            each(times.values(), |time| if is_lower { time >= bound } else { time <= bound });
+            flags(times.values(), |time| if is_lower { time >= bound } else { time <= bound });
         return Ok(times.nulls().map_or(held.clone(), |nulls| &held & nulls.inner()));
     }
     let (values, bound) = (input.floats()?, bound.number().expect("the op has been checked"));
-    Ok(if is_lower { each(&values, |it| it >= bound) } else { each(&values, |it| it <= bound) })
+    Ok(if is_lower { flags(&values, |it| it >= bound) } else { flags(&values, |it| it <= bound) })
 }
 
 fn among(input: &Input<'_>, values: &[Literal]) -> Result<BooleanBuffer> {
     let listed = RawColumn::Scalars(values.iter().map(Literal::scalar).collect());
-    let listed: HashSet<_, foldhash::fast::RandomState> =
-        super::text::fingerprints(&input.holding(&listed))?.into_iter().flatten().collect();
-    let found = super::text::fingerprints(input)?;
-    Ok(each(&found, |value| value.is_some_and(|value| listed.contains(&value))))
+    let listed = Fingerprints::new(&input.holding(&listed))?.at(0..values.len())?.into_owned();
+    let listed: HashSet<_, foldhash::fast::RandomState> = listed.into_iter().flatten().collect();
+    let column = Fingerprints::new(input)?;
+    let found = try_by_rows(input.rows(), 1, |rows, found: &mut [bool]| -> Result<()> {
+        for (found, value) in found.iter_mut().zip(&*column.at(rows)?) {
+            *found = value.is_some_and(|value| listed.contains(&value));
+        }
+        Ok(())
+    })?;
+    Ok(flags(&found, |found| found))
+}
+
+/// The rows of a column that are set in `kept`.
+pub(crate) fn filtered(column: &RawColumn<'_>, kept: &BooleanBuffer) -> Result<RawColumn<'static>> {
+    if let RawColumn::Arrow(chunks) = column
+        && let [array] = &chunks[..]
+        && array.null_count() == 0
+        && let Some(left) = (array.as_primitive_opt().map(|it| compressed::<Float64Type>(it, kept)))
+            .or_else(|| array.as_primitive_opt().map(|it| compressed::<Int64Type>(it, kept)))
+    {
+        return Ok(RawColumn::Arrow(vec![left]));
+    }
+    Ok(column.filtered(kept)?)
+}
+
+/// Arrow's `filter` for the commonest types, on all threads.
+fn compressed<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, kept: &BooleanBuffer) -> ArrayRef {
+    let mut left = vec![T::Native::default(); kept.count_set_bits()];
+    let mut rest = &mut left[..];
+    let pieces = (0..).step_by(CHUNK).zip(array.values().chunks(CHUNK)).map(|(first, values)| {
+        let kept = kept.slice(first, values.len());
+        (rest.split_off_mut(..kept.count_set_bits()).expect("the counts add up"), values, kept)
+    });
+    threads::map(pieces, |(left, values, kept)| {
+        let mut rest = left;
+        for (mut word, values) in kept.bit_chunks().iter_padded().zip(values.chunks(64)) {
+            for slot in rest.split_off_mut(..word.count_ones() as usize).expect("the counts add up")
+            {
+                *slot = values[word.trailing_zeros() as usize];
+                word &= word - 1;
+            }
+        }
+    });
+    Arc::new(PrimitiveArray::<T>::new(left.into(), None))
 }

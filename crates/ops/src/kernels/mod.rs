@@ -12,14 +12,15 @@ mod scores;
 mod text;
 
 use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 pub(crate) use calibrate::Curve;
 pub(crate) use dates::time_of;
-pub(crate) use filter::kept;
+pub(crate) use filter::{filtered, kept};
 use sapwood_table::RawColumn;
 
 use crate::input::Input;
 use crate::op::Learned;
-use crate::{Action, Batch, CustomOp, Error, Op, Result, State};
+use crate::{Action, Batch, CastType, CustomOp, Error, Literal, Op, Result, State};
 
 /// The op's inputs, which must have as many rows as each other.
 fn inputs<'b>(op: &'b Op, batch: &'b Batch<'_>) -> Result<Vec<Input<'b>>> {
@@ -72,7 +73,16 @@ fn one_to_one(
     batch: &Batch<'_>,
     state: &State<'_>,
 ) -> Result<RawColumn<'static>> {
+    let is_text = input.arrow_type().is_some_and(DataType::is_string);
     let array = match (&op.action, &op.learned) {
+        (Action::Cast { to: CastType::Category }, _) if is_text => {
+            return text::in_pieces(&input.array()?, |piece| cast::category(&piece));
+        }
+        (Action::Fill { value: Some(value @ Literal::Text(text)), .. }, _)
+            if is_text && time_of(value).is_none() =>
+        {
+            return text::in_pieces(&input.array()?, |piece| fill::with_text(&piece, text));
+        }
         (&Action::Cast { to }, _) => cast::cast(input, to)?,
         (Action::Fill { value: Some(value), .. }, _) => fill::fill(input, value)?,
         (_, Some(Learned::Values(values))) => fill::fill(input, &values[at])?,
