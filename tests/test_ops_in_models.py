@@ -103,6 +103,9 @@ def test_later_tables_match_as_they_do_without_ops():
     model = sw.Regressor(before=BEFORE, **QUICK).fit(train, "price")
     expected = model.predict(train)
     assert list(model.feature_names_in_) == ["area", "rooms", "id"]
+    plain = sw.Regressor(**QUICK).fit(by_hand(train), "price")
+    area, rooms, each = plain.feature_importances_
+    assert_allclose(model.feature_importances_, [area + each / 2, rooms + each / 2, 0])
     for same in (
         train[["rooms", "area"]],
         train.rename(columns=str.upper),
@@ -300,11 +303,34 @@ def test_calibration_learns_from_rows_that_a_model_has_not_seen(classes):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1600, 3))
     y = (X[:, :classes] + rng.gumbel(size=(1600, classes))).argmax(axis=1)
+    labels = pd.Series(y + 1, name="target")
     overfit = {"n_estimators": 25, "learning_rate": 1, "min_child_samples": 1}
     after = [ops.Calibrate("probabilities", "calibrated", folds=3)]
-    results = sw.Classifier(after=after, **overfit).fit(X[:600], y[:600]).run(X[600:])
+    results = sw.Classifier(after=after, **overfit).fit(X[:600], labels[:600]).run(X[600:])
     losses = [log_loss(y[600:], results[key]) for key in ("calibrated", "probabilities")]
     assert losses[0] < min(0.8 * losses[1], np.log(classes))
+
+
+def test_a_search_takes_ops(tmp_path):
+    train, once = houses(120), {"max_iterations": 1, "folds": 2, "candidate_pool": ["linear"]}
+    after = [ops.Log("prediction", "log")]
+    model = sw.AutoRegressor(before=BEFORE, after=after, **once).fit(train, "price")
+    expected = sw.AutoRegressor(**once).fit(by_hand(train), "price").predict(by_hand(train))
+    model.save(tmp_path / "m.sapwood")
+    assert_array_equal(sw.load(tmp_path / "m.sapwood").predict(train), expected)
+    assert_allclose(model.run(train[expected > 0])["log"], np.log(expected[expected > 0]))
+
+
+def test_files_get_their_ops_or_are_refused(tmp_path):
+    train = houses()
+    train.to_parquet(path := tmp_path / "rows.parquet")
+    model = sw.Regressor(before=[*BEFORE, ops.Filter("area", max=5)], **QUICK).fit(path, "price")
+    assert_array_equal(model.predict(path), model.predict(train))
+    assert (
+        model.evaluate(path) == model.evaluate(train) == model.evaluate(train.query("area < 148.4"))
+    )
+    with pytest.raises(sw.ParameterError, match="`before` needs the table in memory"):
+        model.set_params(memory_limit="1GB").fit(path, "price")
 
 
 def command(*arguments):

@@ -197,7 +197,7 @@ impl<'a> Batch<'a> {
 
     fn set_aside(&self, name: &str) -> Option<Input<'_>> {
         let (key, raw) = self.aside.iter().find(|(key, _)| key == name)?;
-        Some(Input { key: &key[1..], raw, frame: &self.frame })
+        Some(Input { key, raw, frame: &self.frame })
     }
 
     pub(crate) fn weights(&self) -> Option<Input<'_>> {

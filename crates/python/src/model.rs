@@ -219,7 +219,7 @@ impl PyModel {
 
     #[getter]
     fn feature_importances<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        self.0.feature_importances().into_pyarray(py)
+        self.0.input_importances().into_pyarray(py)
     }
 
     #[getter]

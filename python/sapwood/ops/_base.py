@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar, Literal, Self, overload
+from typing import Any, ClassVar, Literal, Self, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -207,8 +207,11 @@ class Pipeline(Sequence[Op]):
 
         It is a dict of arrays with rows along their first axis, or any `X` that estimators take.
         """
-        filters = any(self._native.specs[at]["op"] == "filter" for at in self._at(mode, ds_id))
-        given = self._given(batch, None if filters else self.needs(mode, ds_id))
+        specs = self._native.specs
+        running = (specs[position] for position in self._native.selected(mode, ds_id))
+        # A filter works on every key, and an op without inputs takes its rows from them.
+        sees_all = any(spec["op"] == "filter" or "inputs" not in spec for spec in running)
+        given = self._given(batch, None if sees_all else self.needs(mode, ds_id))
         results = self._native.run(*given, mode, ds_id, n_jobs, False)
         return {key: _passed(batch[key]) if new is None else new for key, new in results.items()}
 
@@ -216,12 +219,8 @@ class Pipeline(Sequence[Op]):
         self, batch: Any, mode: Mode = "infer", ds_id: str = "", *, n_jobs: int | None = None
     ) -> _native.ArrowTable:
         """`run` for `polars.DataFrame` or `pyarrow.table`, with no Python object for a value."""
-        table: _native.ArrowTable
-        table = self._native.run(*self._given(batch, None), mode, ds_id, n_jobs, True)
-        return table
-
-    def _at(self, mode: str, ds_id: str) -> list[int]:
-        return self._native.selected(mode, ds_id)
+        given = self._given(batch, None)
+        return cast(_native.ArrowTable, self._native.run(*given, mode, ds_id, n_jobs, True))
 
     @staticmethod
     def _given(batch: Any, read: list[str] | None) -> tuple[object, bool]:

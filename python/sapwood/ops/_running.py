@@ -41,7 +41,7 @@ class Running:
         return Pipeline._from_specs(self._fitted().ops[1])
 
 
-def parameters(model: _native.Model) -> dict[str, list[Op]]:
+def parameters(model: _native.Model) -> dict[str, Any]:
     """The `before` and `after` of an estimator that would fit this model."""
     chains = zip(("before", "after"), model.ops, strict=True)
     return {name: list(map(Op._from_spec, specs)) for name, specs in chains if specs}

@@ -48,7 +48,7 @@ pub const PROBABILITY: &str = "probability";
 pub(crate) struct Ops {
     pub(crate) before: Pipeline,
     pub(crate) after: Pipeline,
-    /// The training table's columns, less the targets and the others that are not features.
+    /// The training table's columns, less the targets, and the other roles unless an op reads them.
     pub(crate) columns: Vec<String>,
     /// Whether that table had names. Without them on both sides, columns match by position.
     pub(crate) named: bool,
@@ -132,6 +132,24 @@ impl Model {
             None => (schema.named, schema.fields.iter().map(|it| it.name.as_str()).collect()),
         };
         (named && schema.sparse_columns == 0).then_some(names)
+    }
+
+    /// [`Self::feature_importances`] for those columns. A feature that ops make from several
+    /// counts equally for each.
+    pub fn input_importances(&self) -> Vec<f64> {
+        let own = self.feature_importances();
+        let Some(ops) = self.signature().shaping() else { return own };
+        let (fields, keys) = (&self.schema().fields, ops.columns.iter().map(String::as_str));
+        let positions: std::collections::HashMap<_, usize> = keys.clone().zip(0..).collect();
+        let flow = ops.before.trace(keys, &before::lenient(Mode::Infer, ""));
+        let mut shares = vec![0.0; ops.columns.len()];
+        for (field, share) in fields.iter().zip(&own) {
+            let Some(Traced { sources, .. }) = flow.keys.get(&field.name) else { continue };
+            for &at in sources.iter().filter_map(|source| positions.get(source.as_str())) {
+                shares[at] += share / sources.len() as f64;
+            }
+        }
+        [&shares, &own[fields.len()..]].concat()
     }
 
     /// The `ds_id` of the fit's validation set at this position, if it had one.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sapwood_boost::Params;
 use sapwood_ops::{Action, Batch, Mode, Op, Pipeline, State};
 
+use super::before::lenient;
 use super::check::Keys;
 use super::outputs::output_keys;
 use super::{Ops, in_chain};
@@ -82,11 +83,9 @@ impl Chains {
         };
         let secrets = ops.check_before(&keys, &state)?;
         ops.named = table.names().is_some();
-        ops.columns = own
-            .iter()
-            .filter(|it| !secrets.contains(*it) && !named.excluded.contains(it))
-            .cloned()
-            .collect();
+        let read = ops.before.needs(&lenient(Mode::Infer, ""));
+        let is_input = |key: &String| read.contains(key) || !named.excluded.contains(key);
+        ops.columns = own.into_iter().filter(|it| !secrets.contains(it) && is_input(it)).collect();
 
         if let Some(weights) = data.known_weights().filter(|_| ops.before.learns()) {
             opened.batch.set_weights(weights);
