@@ -21,6 +21,7 @@ from .suites import (
     losses,
     memory,
     onnx,
+    ops,
     predict,
     shap,
     threads,
@@ -41,6 +42,7 @@ SUITES = {
     "cluster": cluster,
     "dense": dense,
     "onnx": onnx,
+    "ops": ops,
 }
 
 

@@ -7,7 +7,17 @@ import pytest
 
 @pytest.mark.parametrize(
     "name",
-    ["python", "losses", "ranking", "derived-features", "import-export", "search", "dense", "onnx"],
+    [
+        "python",
+        "losses",
+        "ranking",
+        "derived-features",
+        "import-export",
+        "search",
+        "dense",
+        "onnx",
+        "ops",
+    ],
 )
 def test_the_examples_in_a_page_run(name, pytestconfig, tmp_path, monkeypatch):
     page = pytestconfig.rootpath / f"docs/{name}.md"

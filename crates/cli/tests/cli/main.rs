@@ -5,6 +5,7 @@ mod explain;
 #[cfg(unix)]
 mod interruption;
 mod losses;
+mod ops;
 mod reference;
 mod refusals;
 mod search;

@@ -52,12 +52,14 @@ fn a_configuration_gives_ops_to_every_command() {
     folder.write("ops.toml", CONFIG);
     folder.write("cents.csv", "shop,x,y\na,200,20\nb,700,75\n");
     folder.write("new.csv", "shop,x\na,2\nb,7\n");
-    let trained =
-        folder.ok("train data.csv -t y --config ops.toml --cv 2 --validation cents.csv --ds-id cents");
+    let trained = folder
+        .ok("train data.csv -t y --config ops.toml --cv 2 --validation cents.csv --ds-id cents");
     assert!(trained.contains("On validation set cents"), "{trained}");
 
     let described = folder.ok("inspect model.sapwood");
-    for line in ["4  clip(x; quantiles = [0.0, 1.0]; learned = [[0.0, 8.0]])", "Ops after the model"] {
+    for line in
+        ["4  clip(x; quantiles = [0.0, 1.0]; learned = [[0.0, 8.0]])", "Ops after the model"]
+    {
         assert!(described.contains(line), "{described}");
     }
     assert_eq!(folder.json("inspect model.sapwood")["before"][1]["mode"][0], "train");

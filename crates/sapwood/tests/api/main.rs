@@ -5,6 +5,7 @@ mod fit;
 mod losses;
 mod model_file;
 mod mutations;
+mod ops;
 mod trainer;
 
 use std::borrow::Cow;

@@ -13,7 +13,12 @@ impl CustomOp for Ones {
         "ones"
     }
 
-    fn apply(&self, _: &[ArrayRef], rows: usize, _: &State<'_>) -> Result<Vec<ArrayRef>, BoxedError> {
+    fn apply(
+        &self,
+        _: &[ArrayRef],
+        rows: usize,
+        _: &State<'_>,
+    ) -> Result<Vec<ArrayRef>, BoxedError> {
         Ok(vec![Arc::new(Float64Array::from(vec![1.0; rows]))])
     }
 }
@@ -32,7 +37,9 @@ fn a_custom_op_runs_but_is_not_saved() {
     assert!(refusal.to_string().contains("custom op `ones`"), "{refusal}");
     let bytes = model.to_bytes();
     let refusal = Model::from_bytes(&bytes).unwrap_err();
-    assert!(matches!(refusal, Error::ModelFile { fault: Fault::CustomOp(name), .. } if name == "ones"));
+    assert!(
+        matches!(refusal, Error::ModelFile { fault: Fault::CustomOp(name), .. } if name == "ones")
+    );
     let read = Model::from_bytes_with(&bytes, &[Arc::new(Ones)]).unwrap();
     assert_eq!(read.predict(&table).unwrap(), model.predict(&table).unwrap());
 }
@@ -40,7 +47,8 @@ fn a_custom_op_runs_but_is_not_saved() {
 /// Python defined this pipeline, and wrote the file and the results for the rows beside it.
 #[test]
 fn a_pipeline_from_python_gives_the_same_output() {
-    let fixture = |ending| format!("{}/tests/fixtures/format-1-ops.{ending}", env!("CARGO_MANIFEST_DIR"));
+    let fixture =
+        |ending| format!("{}/tests/fixtures/format-1-ops.{ending}", env!("CARGO_MANIFEST_DIR"));
     let model = Model::load(fixture("sapwood")).unwrap();
     let table = sapwood::Table::read(fixture("csv"), &Default::default()).unwrap();
     let rows = Dataset::new(&table);
