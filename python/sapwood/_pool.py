@@ -19,6 +19,10 @@ Entry: TypeAlias = tuple[dict[str, Any], "Foreign | None"]
 
 # A forest's vote can be exactly 0, whose logarithm no weight could make use of.
 _LEAST_PROBABILITY = 1e-4
+# What is true of a model with or without its scikit-learn members.
+_DESCRIPTIONS = {"task", "has_offset", "classes", "targets", "column_names", "column_count"}
+_DESCRIPTIONS |= {"rounds", "params", "effective_params", "history", "ending", "warnings"}
+_DESCRIPTIONS |= {"derived_features", "validation_names", "ops"}
 
 
 def entries(pool: Any, X: Any) -> Callable[[int], list[Entry]]:
@@ -160,26 +164,6 @@ class Mixed:
     own_part: _native.Model
     members: list[tuple[str, Fitted, list[float]]]
 
-    _DESCRIBES = frozenset(
-        [
-            "task",
-            "has_offset",
-            "classes",
-            "targets",
-            "column_names",
-            "column_count",
-            "rounds",
-            "params",
-            "effective_params",
-            "history",
-            "validation_names",
-            "ops",
-            "derived_features",
-            "warnings",
-            "ending",
-        ]
-    )
-
     def _offset(self, X: Any, given: object) -> object:
         if given is not None:
             raise DataError("a model with scikit-learn members takes no offset")
@@ -206,7 +190,7 @@ class Mixed:
         if name.startswith("_") or name in self.__dataclass_fields__:
             raise AttributeError(name)
         own = getattr(self.own_part, name)
-        if name in self._DESCRIBES:
+        if name in _DESCRIPTIONS:
             return own
         if name in ("predict", "predict_proba", "predict_raw", "predict_interval"):
             return lambda X, n_jobs, offset, *rest: own(X, n_jobs, self._offset(X, offset), *rest)

@@ -2,10 +2,12 @@
 
 use std::time::Instant;
 
+use sapwood_boost::Value;
+use sapwood_boost::shared::with_defaults;
 use sapwood_core::threads;
 
 use crate::executor::after;
-use crate::{Executor, Ground, State, Trained};
+use crate::{Executor, Ground, Job, Kind, Recipe, Scope, State, Trained};
 
 /// What threads gain inside one fit of a table that has several folds.
 const GAIN_IN_ONE_FIT: f64 = 1.25;
@@ -13,6 +15,11 @@ const GAIN_IN_ONE_FIT: f64 = 1.25;
 const THREADS_OF_ONE_FIT: usize = 8;
 /// A refit that was planned to end in time may overrun by this share of the budget.
 const GRACE: f64 = 0.04;
+/// A default fit is cheap if all its folds take this share of the budget.
+const CHEAP_SHARE: f64 = 0.07;
+/// The fit that finds that out has this many times the rate, and at most this share of the budget.
+const HURRY: f64 = 2.5;
+const MOST_TO_TRY: f64 = 0.04;
 
 /// How jobs share the machine.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +78,33 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// The number of folds to search on, from those of `ground` up to `most`. More folds choose
+    /// more surely and bag more networks, which is the best use of time where candidates are
+    /// cheap. A hurried default fit finds out whether they are.
+    pub fn affordable_folds(&self, ground: &Ground<'_>, most: usize) -> usize {
+        let (usual, lanes) = (ground.folds(), Room::new(ground, None).lanes);
+        let seconds_on = |folds: usize| {
+            CHEAP_SHARE * self.seconds * (lanes * usual) as f64 / (folds as f64 * HURRY)
+        };
+        if usual >= most {
+            return usual;
+        }
+        let rate = with_defaults(ground.whole(), ground.params()).map(|it| it.0.learning_rate());
+        let rate = Value::Float((HURRY * rate.unwrap_or(1.0)).min(1.0));
+        let job = Job {
+            recipe: Recipe::new(Kind::Boosted).with("learning_rate", rate),
+            scope: Scope::Folds,
+            seed: 0,
+            starts: Vec::new(),
+            parents: Vec::new(),
+            deadline: after(Instant::now(), seconds_on(usual + 2).min(MOST_TO_TRY * self.seconds)),
+        };
+        let tried = job.run(ground).ok().filter(|trained| !trained.is_cut_short);
+        let is_cheap =
+            |&folds: &usize| tried.as_ref().is_some_and(|it| it.seconds <= seconds_on(folds));
+        (usual..=most).step_by(2).filter(is_cheap).last().unwrap_or(usual)
+    }
+
     pub(crate) fn allowance(&self, room: &Room, state: &State) -> Allowance {
         let in_use = state.in_use().weights;
         let members = in_use.keys().map(|name| &state.members[name].trained);

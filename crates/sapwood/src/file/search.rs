@@ -78,10 +78,12 @@ struct JobMessage {
     parents: Vec<NetworkMessage>,
     #[prost(double, optional, tag = "6")]
     seconds: Option<f64>,
+    #[prost(uint32, tag = "7")]
+    folds: u32,
 }
 
 /// `seconds` stands in for the deadline, and counts from when the job is read.
-pub(crate) fn encode_job(job: &Job, seconds: Option<f64>) -> Vec<u8> {
+pub(crate) fn encode_job(job: &Job, folds: usize, seconds: Option<f64>) -> Vec<u8> {
     let job = JobMessage {
         recipe: encode_recipe(&job.recipe),
         is_whole: job.scope == Scope::Whole,
@@ -89,21 +91,24 @@ pub(crate) fn encode_job(job: &Job, seconds: Option<f64>) -> Vec<u8> {
         starts: job.starts.iter().map(MatrixMessage::new).collect(),
         parents: job.parents.iter().map(NetworkMessage::new).collect(),
         seconds,
+        folds: folds as u32,
     };
     frame::seal(&SearchMessage { job: Some(job), ..SearchMessage::default() })
 }
 
-pub(crate) fn decode_job(bytes: &[u8]) -> Decoded<Job> {
+/// The job, and the number of its search's folds.
+pub(crate) fn decode_job(bytes: &[u8]) -> Decoded<(Job, usize)> {
     let job = required(frame::open::<SearchMessage>(bytes)?.job, "job")?;
     let deadline = |seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?);
-    Ok(Job {
+    let decoded = Job {
         recipe: decode_recipe(job.recipe)?,
         scope: if job.is_whole { Scope::Whole } else { Scope::Folds },
         seed: job.seed,
         starts: each(job.starts, MatrixMessage::decode)?,
         parents: each(job.parents, NetworkMessage::decode)?,
         deadline: job.seconds.and_then(deadline),
-    })
+    };
+    Ok((decoded, job.folds as usize))
 }
 
 /// One of the two.
@@ -328,12 +333,15 @@ struct StateMessage {
     average: f64,
     #[prost(double, optional, tag = "11")]
     unit: Option<f64>,
+    #[prost(uint32, tag = "12")]
+    folds: u32,
 }
 
 /// What a search must share with a checkpoint to resume from it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Identity {
     pub(crate) data_hash: u64,
+    pub(crate) folds: usize,
     pub(crate) settings: Vec<(String, Value)>,
 }
 
@@ -352,6 +360,7 @@ pub(crate) fn encode_state(identity: &Identity, state: &State, files: &BTreeSet<
         ensembler: chosen.map(|chosen| chosen.ensembler.clone()).unwrap_or_default(),
         average: chosen.map_or(0.0, |chosen| chosen.average),
         unit: state.unit,
+        folds: identity.folds as u32,
     };
     frame::seal(&SearchMessage { state: Some(state), ..SearchMessage::default() })
 }
@@ -372,5 +381,9 @@ pub(crate) fn decode_state(bytes: &[u8]) -> Decoded<(Identity, State, Vec<usize>
         ..State::default()
     };
     let files = message.member_files.iter().map(|&file| file as usize).collect();
-    Ok((Identity { data_hash: message.data_hash, settings }, state, files))
+    Ok((
+        Identity { data_hash: message.data_hash, folds: message.folds as usize, settings },
+        state,
+        files,
+    ))
 }

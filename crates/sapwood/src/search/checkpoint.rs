@@ -21,6 +21,8 @@ const STATE_FILE: &str = "search.bin";
 pub(super) struct Keeper {
     checkpoint: Folder,
     folder: PathBuf,
+    /// What an earlier run left, with the positions of its members, until it is resumed.
+    saved: Option<(Identity, State, Vec<usize>)>,
     identity: Identity,
     /// The members that have a file, by the position of their report.
     written: BTreeSet<usize>,
@@ -29,13 +31,24 @@ pub(super) struct Keeper {
 
 impl Keeper {
     pub(super) fn lock(folder: impl AsRef<Path>) -> Result<Self> {
+        let (checkpoint, path) = (Folder::lock(folder.as_ref())?, folder.as_ref().join(STATE_FILE));
+        let saved = match file::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(decode_state(&read.map_err(Error::io(&path))?)),
+        };
         Ok(Self {
-            checkpoint: Folder::lock(folder.as_ref())?,
+            saved: saved.transpose().map_err(|fault| checkpoint.refusal(fault))?,
+            checkpoint,
             folder: folder.as_ref().into(),
             identity: Identity::default(),
             written: BTreeSet::new(),
             failure: None,
         })
+    }
+
+    /// The number of folds of the search that was saved, if one was.
+    pub(super) fn folds(&self) -> Option<usize> {
+        self.saved.as_ref().map(|(identity, ..)| identity.folds)
     }
 
     fn member_file(&self, position: usize) -> PathBuf {
@@ -51,13 +64,10 @@ impl Keeper {
         ground: &Ground<'_>,
     ) -> Result<State> {
         self.identity = identity(setup, method, ground)?;
-        let path = self.folder.join(STATE_FILE);
-        let bytes = match file::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(State::default()),
-            read => read.map_err(Error::io(&path))?,
+        let Some((saved, mut state, positions)) = self.saved.take() else {
+            return Ok(State::default());
         };
         let refusal = |fault: Fault| self.checkpoint.refusal(fault);
-        let (saved, mut state, positions) = decode_state(&bytes).map_err(refusal)?;
         let (then, now) = (&saved.settings, &self.identity.settings);
         if let Some((name, _)) =
             then.iter().chain(now).find(|it| !then.contains(it) || !now.contains(it))
@@ -139,5 +149,6 @@ fn identity(setup: &Setup<'_>, method: &Method, ground: &Ground<'_>) -> Result<I
     let replay = Value::List(method.replay.iter().map(ReplayEntry::to_value).collect());
     let lists = [("candidate_pool", Value::List(pool)), ("replay", replay)];
     let settings = params.values().chain(own).chain(lists).map(|(name, it)| (name.into(), it));
-    Ok(Identity { data_hash: data_hash::hash(ground.whole(), None), settings: settings.collect() })
+    let data_hash = data_hash::hash(ground.whole(), None);
+    Ok(Identity { data_hash, folds: ground.folds(), settings: settings.collect() })
 }

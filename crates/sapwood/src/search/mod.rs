@@ -29,6 +29,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use checkpoint::Keeper;
+use prepare::FoldCount;
 use sapwood_boost::{Curve, Params};
 use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, CustomMetric, Metric};
@@ -241,7 +242,13 @@ impl<'a> Search<'a> {
             return Err(Error::parameter("checkpoint", problem));
         }
         let mut keeper = setup.params.checkpoint.as_ref().map(Keeper::lock).transpose()?;
-        setup.with_ground(|signature, ground| {
+        let count = match (keeper.as_ref().and_then(Keeper::folds), method.budget) {
+            (Some(count), _) => FoldCount::Exactly(count),
+            (None, Some(budget)) if setup.generator.is_none() => FoldCount::Affordable(budget),
+            (None, _) => FoldCount::Usual,
+        };
+        setup.with_ground(count, |signature, ground| {
+            method.executor = setup.workers.clone().map(|it| workers::executor(it, ground.folds()));
             if let Some(metric) = setup.metric(signature, ground.loss())? {
                 method.evaluator = Evaluator::Metric(metric);
             }
@@ -260,7 +267,7 @@ impl<'a> Search<'a> {
 }
 
 impl Setup<'_> {
-    /// All but the evaluator's metric, which depends on the data.
+    /// All but the evaluator's metric and the executor, which depend on the data.
     fn method(&self) -> Result<Method> {
         let began = self.began.unwrap_or_else(Instant::now);
         self.params.validate()?;
@@ -290,7 +297,6 @@ impl Setup<'_> {
             generator: self.generator.clone().unwrap_or(method.generator),
             replay: self.replay.clone(),
             budget: seconds.map(|seconds| Budget { began, seconds }),
-            executor: self.workers.clone().map(workers::executor),
             ..method
         })
     }

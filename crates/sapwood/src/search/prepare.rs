@@ -1,10 +1,10 @@
 //! From a dataset to the ground of a search.
 
-use sapwood_boost::Problem;
+use sapwood_boost::{Data, Problem};
 use sapwood_core::site::Shelf;
 use sapwood_core::{Features, Labels};
 use sapwood_encode::{Training, groups_of_copies};
-use sapwood_search::{Fold, Ground};
+use sapwood_search::{Budget, Fold, Ground};
 
 use super::Setup;
 use crate::constraints::Resolver;
@@ -18,10 +18,31 @@ const ENOUGH_ROWS: usize = 8_000;
 /// From this many rows, one small part of them is enough.
 const LARGE_TABLE_ROWS: usize = 250_000;
 
+/// How many parts of the rows are held out in turn.
+#[derive(Clone, Copy)]
+pub(super) enum FoldCount {
+    /// As many as the size of the table asks for.
+    Usual,
+    /// More than that, if the budget can spare the time.
+    Affordable(Budget),
+    /// As many as in a search that has begun.
+    Exactly(usize),
+}
+
+/// The rows in parts, of which the last few are folds. With a time, a fold holds out all rows from
+/// its own part on.
+struct Dealt {
+    folds: Folds,
+    parts: usize,
+    usual: usize,
+    most: usize,
+}
+
 impl Setup<'_> {
     /// Encodes the data and hands it to `work`, on the search's threads.
     pub(super) fn with_ground<T: Send>(
         &self,
+        count: FoldCount,
         work: impl FnOnce(&Signature, &Ground<'_>) -> Result<T> + Send,
     ) -> Result<T> {
         let (params, shelf) = (&self.params, &Shelf::default());
@@ -52,50 +73,66 @@ impl Setup<'_> {
             if let Some(weights) = &params.class_weight {
                 class_weights::apply(weights, &signature, &mut training.labels, shelf)?;
             }
-            let fold = |held_out| {
-                let labels = Labels { weights: unweighted.clone(), ..training.labels.view() };
-                self.fold(&signature, &own, labels, held_out)
+            let Dealt { folds: dealt, parts, usual, most } =
+                self.deal(&training.labels, signature.classes.len())?;
+            let ground = |count: usize| -> Result<Ground<'_>> {
+                let fold = |part: usize| {
+                    let ([trains, _], labels) = (dealt.split(part), &training.labels);
+                    let is_held_out = |row: usize| !trains[row] && labels.weight(row) > 0.0;
+                    let labels = Labels { weights: unweighted.clone(), ..labels.view() };
+                    self.fold(
+                        &signature,
+                        &own,
+                        labels,
+                        (0..trains.len()).map(is_held_out).collect(),
+                    )
+                };
+                let last = parts + 1 - count.clamp(1, parts)..=parts;
+                let folds = last.map(fold).collect::<Result<_>>()?;
+                let view =
+                    Data { features: training.features.view(), labels: training.labels.view() };
+                let problem = Problem::new(signature.engine_task(), view);
+                let ground = Ground::new(problem, &resolved, folds, self.cancel.clone());
+                ground.map_err(|error| data.locate(error))
             };
-            let held_out = self.held_out(&training.labels, signature.classes.len())?;
-            let folds = held_out.into_iter().map(fold).collect::<Result<_>>()?;
-            drop(own);
-            let problem = Problem::new(signature.engine_task(), training);
-            let ground = Ground::new(problem, &resolved, folds, self.cancel.clone());
-            work(&signature, &ground.map_err(|error| data.locate(error))?)
+            let mut ready =
+                ground(if let FoldCount::Exactly(count) = count { count } else { usual })?;
+            if let FoldCount::Affordable(budget) = count
+                && let more = budget.affordable_folds(&ready, most)
+                && more > usual
+            {
+                ready = ground(more)?;
+            }
+            work(&signature, &ready)
         })
     }
 
-    /// The rows that each fold holds out. With a time, those are all from some moment on.
-    fn held_out(&self, labels: &Labels<'_>, classes: usize) -> Result<Vec<Vec<bool>>> {
+    fn deal(&self, labels: &Labels<'_>, classes: usize) -> Result<Dealt> {
         let rows = labels.live_rows().count();
         // A row of many classes costs more, and says more.
         let worth = rows * (classes / 4).max(1);
-        let (parts, measured) = match self.settings.folds {
-            Some(folds) => (folds as usize, folds as usize),
-            None if rows >= LARGE_TABLE_ROWS => ((rows / 40_000).clamp(12, 25), 1),
-            None if labels.times.is_some() => (PARTS, 2),
-            None => (PARTS, (ENOUGH_ROWS * PARTS).div_ceil(worth).next_multiple_of(2)),
+        let (parts, usual, most) = match self.settings.folds.map(|folds| folds as usize) {
+            Some(folds) => (folds, folds, folds),
+            None if rows >= LARGE_TABLE_ROWS => ((rows / 40_000).clamp(12, 25), 1, 1),
+            None if labels.times.is_some() => (PARTS - 1, 2, 2),
+            None => (PARTS, (ENOUGH_ROWS * PARTS).div_ceil(worth).next_multiple_of(2), PARTS),
         };
         let fewest = if self.settings.folds.is_some() { parts } else { 2 };
-        let deal = |parts| {
-            Some((parts, Folds::new(labels, classes, parts, self.params.random_state()).ok()?))
+        let deal = |parts: usize| {
+            let folds = Folds::new(labels, classes, parts, self.params.random_state()).ok()?;
+            Some(Dealt { folds, parts, usual: usual.min(parts), most: most.min(parts) })
         };
-        let Some((parts, folds)) = (fewest..=parts).rev().find_map(deal) else {
+        (fewest..=parts).rev().find_map(deal).ok_or_else(|| {
             let units = match (&labels.times, &labels.groups) {
                 (Some(_), _) => "distinct times",
                 (None, Some(_)) => "groups",
                 (None, None) => "rows",
             };
             let samples = if rows == 1 { "1 sample".into() } else { format!("{rows} samples") };
-            return Err(Error::Data(format!(
+            Error::Data(format!(
                 "a search needs {fewest} folds, but the data ({samples}) has too few {units} for that"
-            )));
-        };
-        let held_out = |fold| {
-            let [trains, _] = folds.split(fold);
-            (0..trains.len()).map(|row| !trains[row] && labels.weight(row) > 0.0).collect()
-        };
-        Ok((parts - measured.min(parts) + 1..=parts).map(held_out).collect())
+            ))
+        })
     }
 
     /// A fold, with target means that know nothing of its held-out rows.

@@ -77,6 +77,13 @@ impl Turn<'_> {
         self.reports.iter().copied().min_by(|a, b| a.loss.total_cmp(&b.loss))
     }
 
+    /// The candidate to vary: the best, or one that earns its weight by being different.
+    pub fn parent(&self) -> Option<&Report> {
+        let members = self.reports.iter().copied().filter(|it| it.weight > 0.1);
+        let choices: Vec<&Report> = self.best().into_iter().chain(members).collect();
+        (!choices.is_empty()).then(|| self.pick(u64::MAX, &choices))
+    }
+
     /// One of `choices`, by the draw of this number.
     pub fn pick<T: Copy>(&self, draw: u64, choices: &[T]) -> T {
         choices[(self.key.uniform(draw) * choices.len() as f64) as usize]

@@ -7,7 +7,7 @@ use crate::candidates::{listed, settings_of};
 use crate::{Kind, Recipe, Report};
 
 /// With fewer passes over the rows than this, an MLP is not worth its time.
-const LEAST_EPOCHS: f64 = 2.0;
+const LEAST_EPOCHS: f64 = 3.0;
 /// An MLP grows no further once it has this many units.
 const MAX_UNITS: usize = 1024;
 
@@ -64,41 +64,53 @@ pub(super) fn linear(turn: &Turn<'_>) -> Option<Recipe> {
     turn.network(Kind::Linear, "linear", settings)
 }
 
-/// The default one, and then the best so far: deepened or widened from its own weights while that
-/// pays, and else afresh with other inputs and penalties.
+/// The default one, and then others like those that earn their weight: deepened or widened from
+/// their own weights if they were still improving, and else afresh.
 pub(super) fn mlp(turn: &Turn<'_>) -> Option<Recipe> {
     let (rows, features) = turn.sizes();
     let usual = Settings::mlp(rows, features);
-    let best = turn.best().and_then(|best| Some((best, turn.settings(best)?)));
     if turn.count == 0 {
         return turn.network(Kind::Mlp, "mlp", usual);
     }
-    let Some((report, best)) = best else { return varied(turn, usual) };
-    let best = Settings { epochs: usual.epochs, ..best };
-    // One that was still improving when its schedule ended has room for more.
-    let is_hungry = report.kept_share > 0.85 && report.weight > 0.0;
-    let is_child = |it: &&Report| it.recipe.grown_from.as_ref() == Some(&report.name);
-    let has_grown = turn.reports.iter().any(is_child) || turn.count > turn.reports.len();
-    if !is_hungry || has_grown || best.hidden.iter().sum::<usize>() >= MAX_UNITS {
-        return varied(turn, best);
+    let parent = turn.parent();
+    let like = parent.and_then(|parent| turn.settings(parent)).unwrap_or(usual.clone());
+    let is_child = |it: &&Report| it.recipe.grown_from.as_ref() == parent.map(|it| &it.name);
+    let can_grow = |parent: &&Report| {
+        parent.kept_share > 0.85
+            && parent.weight > 0.0
+            && turn.count == turn.reports.len()
+            && !turn.reports.iter().any(is_child)
+            && like.hidden.iter().sum::<usize>() < MAX_UNITS
+    };
+    let has_tried_smooth = turn.reports.iter().any(|it| it.recipe.name.starts_with("mlp_smooth"));
+    match parent.filter(can_grow) {
+        Some(parent) if has_tried_smooth || turn.count == 1 => {
+            let (name, grown) = match parent.recipe.name.starts_with("mlp_wider") {
+                true => ("mlp_deeper", like.deepened()),
+                false => ("mlp_wider", like.widened()),
+            };
+            let grown =
+                turn.network(Kind::Mlp, name, Settings { epochs: usual.epochs, ..grown })?;
+            Some(Recipe { grown_from: Some(parent.name.clone()), ..grown })
+        }
+        // Plain scaled numbers suit tables without sharp steps.
+        _ if !has_tried_smooth && turn.count == turn.reports.len() => turn.network(
+            Kind::Mlp,
+            "mlp_smooth",
+            Settings { bins: 1, number_width: 1, l2: 2.0, ..usual },
+        ),
+        // Most of what is left to gain is variance, which a new seed lowers.
+        _ => {
+            let settings = Settings {
+                dropout: turn.pick(0, &[like.dropout, like.dropout, 0.0, 0.2]),
+                weight_decay: turn.pick(1, &[0.3, 1.0, 1.0, 3.0]) * like.weight_decay,
+                learning_rate: turn.pick(2, &[0.5, 1.0, 1.0]) * usual.learning_rate,
+                l2: turn.pick(3, &[0.3, 1.0, 1.0, 3.0]) * like.l2,
+                bins: like.bins,
+                number_width: like.number_width,
+                ..usual
+            };
+            turn.network(Kind::Mlp, "mlp", settings)
+        }
     }
-    let (name, grown) = match report.recipe.name.starts_with("mlp_wider") {
-        true => ("mlp_deeper", best.deepened()),
-        false => ("mlp_wider", best.widened()),
-    };
-    let grown = turn.network(Kind::Mlp, name, Settings { epochs: 2 * usual.epochs, ..grown })?;
-    Some(Recipe { grown_from: Some(report.name.clone()), ..grown })
-}
-
-fn varied(turn: &Turn<'_>, best: Settings) -> Option<Recipe> {
-    let usual = Settings::mlp(turn.sizes().0, turn.sizes().1);
-    let settings = Settings {
-        bins: turn.pick(0, &[1, best.bins, best.bins, (usual.bins / 4).max(2), usual.bins]),
-        dropout: turn.pick(1, &[best.dropout, best.dropout, 0.0, 0.1, 0.3]),
-        weight_decay: turn.pick(2, &[best.weight_decay, best.weight_decay, 0.02, 0.2]),
-        learning_rate: turn.pick(3, &[best.learning_rate, 0.002, 0.005, 0.01]),
-        l2: turn.pick(4, &[best.l2, best.l2, 0.5, 10.0]),
-        ..best
-    };
-    turn.network(Kind::Mlp, "mlp", settings)
 }

@@ -8,7 +8,7 @@ use crate::candidates::{MAX_NUMBERS, own_params};
 use crate::{Kind, Recipe, Report};
 
 /// The rates that a budget may choose between, and the one without a budget.
-const RATES: [f64; 2] = [0.015, 0.2];
+const RATES: [f64; 2] = [0.02, 0.2];
 const UNHURRIED_RATE: f64 = 0.05;
 /// The rounds times the rate that a first candidate should have time for.
 const USUAL_DISTANCE: f64 = 50.0;
@@ -131,8 +131,9 @@ pub(super) fn boosted(turn: &Turn<'_>) -> Option<Recipe> {
     if turn.count == 0 {
         return Some(first(turn));
     }
-    let mut params = turn.best().map_or_else(|| turn.defaults(), params_of);
-    let gone = turn.best().map_or(USUAL_DISTANCE / 2.0, distance);
+    let parent = if turn.count > 2 { turn.parent() } else { turn.best() };
+    let mut params = parent.map_or_else(|| turn.defaults(), params_of);
+    let gone = parent.map_or(USUAL_DISTANCE / 2.0, distance);
     let (from, cuts_before) = (Shape::of(&params), params.random_cuts());
     let sizes = || turn.reports.iter().map(|it| Shape::of(&params_of(it)).leaves);
     let is_strong = gone > LONG_DISTANCE;
@@ -175,11 +176,7 @@ pub(super) fn boosted(turn: &Turn<'_>) -> Option<Recipe> {
         chance * if shape.is_oblivious { 1.8 } else { 1.0 } / f64::from(shape.leaves).sqrt()
     };
     let ahead = gone * slowness(shape, params.random_cuts()) / slowness(from, cuts_before);
-    let kept = Params {
-        learning_rate: Some(rounded(turn.rate(shape, ahead)?)),
-        objective: None,
-        ..params
-    };
+    let kept = Params { learning_rate: Some(rounded(turn.rate(shape, ahead)?)), ..params };
     Some(turn.recipe(name.unwrap_or(&"boosted"), &kept))
 }
 
