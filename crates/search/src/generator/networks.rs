@@ -82,6 +82,9 @@ pub(super) fn mlp(turn: &Turn<'_>) -> Option<Recipe> {
             && !turn.reports.iter().any(is_child)
             && like.hidden.iter().sum::<usize>() < MAX_UNITS
     };
+    // One that was at its best early does better with a schedule that cools down by then.
+    let best_epoch = turn.best().filter(|it| it.kept_share < 0.7).and_then(|it| it.recipe.rounds);
+    let epochs = best_epoch.map_or(usual.epochs, |epoch| (3 * epoch as usize).clamp(10, 400));
     let has_tried_smooth = turn.reports.iter().any(|it| it.recipe.name.starts_with("mlp_smooth"));
     match parent.filter(can_grow) {
         Some(parent) if has_tried_smooth || turn.count == 1 => {
@@ -106,6 +109,7 @@ pub(super) fn mlp(turn: &Turn<'_>) -> Option<Recipe> {
                 weight_decay: turn.pick(1, &[0.3, 1.0, 1.0, 3.0]) * like.weight_decay,
                 learning_rate: turn.pick(2, &[0.5, 1.0, 1.0]) * usual.learning_rate,
                 l2: turn.pick(3, &[0.3, 1.0, 1.0, 3.0]) * like.l2,
+                epochs: epochs.min(usual.epochs),
                 bins: like.bins,
                 number_width: like.number_width,
                 ..usual
