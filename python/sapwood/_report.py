@@ -80,6 +80,7 @@ class Reporting(Explaining):
         *,
         offset: Any = None,
         group: Any = None,
+        ds_id: str = "",
         title: str | None = None,
         columns: str | int | Iterable[str | int] = (),
         output_name: object = None,
@@ -89,7 +90,7 @@ class Reporting(Explaining):
 
         `X` and `y` should be rows that `fit` did not see. Without `y`, the target is looked for in
         `X` by its name, and if it is not there the page has no metrics. Without `X`, the page
-        describes the model alone.
+        describes the model alone. The other roles and `ds_id` are those of `evaluate`.
 
         `columns` get dependence plots, in place of the six that matter most. `output_name` is the
         class, label, target or quantile to explain, and `tree` the position of the tree to draw.
@@ -108,7 +109,8 @@ class Reporting(Explaining):
             )
         if X is None and any(given is not None for given in (y, sample_weight, offset, group)):
             raise DataError("targets, weights, offsets and groups need their rows, `X`")
-        data = None if X is None else _input.labelled(X, y, sample_weight, offset, group)
+        roles = (y, sample_weight, offset, group)
+        data = None if X is None else _input.labelled(X, *roles, ds_id=ds_id)
         name = None if output_name is None else str(output_name)
         chosen = column_references(columns)
         report = Report(_native.Report(model, data, self.n_jobs, title, chosen, name, tree))

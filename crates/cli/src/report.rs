@@ -1,6 +1,6 @@
 //! `sapwood report`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::evaluate::threads;
 use crate::failure::{Failure, Outcome};
 use crate::files::{self, Reading, column_names};
+use crate::ops::DsId;
 use crate::roles::{Groups, Offset};
 use crate::summary;
 
@@ -51,6 +52,8 @@ pub struct Report {
     offset: Offset,
     #[command(flatten)]
     groups: Groups,
+    #[command(flatten)]
+    name: DsId,
     /// The number of threads; all that are available unless given
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     n_jobs: Option<i64>,
@@ -74,9 +77,7 @@ impl Report {
             (Some(name), None) => write!(output, "{}", report.plot(name)?)?,
         }
         self.plots.as_ref().map(|folder| report.save_plots(folder)).transpose()?;
-        for warning in report.warnings() {
-            let _ = writeln!(io::stderr(), "warning: {}", summary::printable(warning));
-        }
+        report.warnings().iter().for_each(|warning| summary::warn(warning));
         let Some(saved) = file.map(Path::to_string_lossy) else { return Ok(()) };
         let (plots, warnings) = (Vec::from_iter(report.plot_names()), report.warnings());
         match json {
@@ -107,7 +108,7 @@ impl Report {
             ..ReportOptions::default()
         };
         let data = table.as_ref().map(|table| {
-            let data = self.groups.name(self.offset.labelled(table, &self.target));
+            let data = self.name.of(self.groups.name(self.offset.labelled(table, &self.target)));
             let own_weight = model.weight().filter(|name| table.column(name).is_ok());
             self.weight.as_deref().or(own_weight).into_iter().fold(data, Dataset::weight)
         });

@@ -35,8 +35,8 @@ impl PyReport {
         let columns = columns.into_iter().map(Into::into).collect();
         let tree = tree.map(|tree| not_negative("tree", tree)).transpose()?;
         let report = interruptible(py, threads, |cancel| {
+            let mut loaded = set.map(|set| set.load_unless(&cancel)).transpose()?;
             let options = ReportOptions { title, columns, output_name, tree, cancel };
-            let mut loaded = set.map(|set| set.load()).transpose()?;
             model.report(loaded.as_mut().map(|it| it.dataset()).as_ref(), &options)
         });
         report.map(Self)

@@ -10,7 +10,7 @@ use crate::canvas::{Canvas, Drawn, NORMAL, Picture, SMALL, WIDTH, font};
 use crate::colours::{BLUE, GREY, INK, MUTED, RED, low_to_high};
 use crate::text;
 
-const WIDEST_LABEL: f64 = 130.0;
+const WIDEST_LABEL: f64 = 150.0;
 
 /// Rows of one height that share an axis.
 struct Rows<'a> {

@@ -169,7 +169,7 @@ impl Summary {
         self.heights = order.iter().take(BINS).map(|&code| counts[code]).collect();
         let commonest = order.iter().take(2).map(|&code| {
             format!(
-                "{} {}",
+                "{} ({})",
                 shortened(&levels[code].to_string(), 24),
                 percent(counts[code] / rows as f64)
             )

@@ -82,7 +82,7 @@ impl Model {
         let mut importance = vec![Block::Figures(Vec::from_iter(effects::gain(self)))];
         if let Some(data) = data {
             rows::with_rows(self, data, |rows| -> Result<()> {
-                page.subtitle = rows.description();
+                page.subtitle = format!("{}. {}", overview::origin(self), rows.description());
                 let measured = metrics::blocks(data, rows, &mut page)?;
                 options.cancel.check()?;
                 performance = task_blocks(rows)?;
@@ -95,7 +95,12 @@ impl Model {
             })?;
         }
         let curves = Block::Figures(training::figures(self));
-        let model = [vec![curves, overview::facts(self)], tree, vec![overview::parameters(self)]];
+        let model = [
+            vec![curves, overview::facts(self)],
+            overview::ops(self),
+            tree,
+            vec![overview::parameters(self)],
+        ];
         let sections = [
             ("Performance", performance),
             ("Importance", importance),

@@ -64,7 +64,7 @@ fn kind(model: &Model) -> &'static str {
     }
 }
 
-fn origin(model: &Model) -> String {
+pub(super) fn origin(model: &Model) -> String {
     match model.imported_from() {
         Some(library) => format!("Boosted trees from {library}"),
         None if model.candidates().is_empty() => "Boosted trees".into(),
@@ -112,6 +112,23 @@ pub(super) fn facts(model: &Model) -> Block {
     Block::Facts(facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect())
 }
 
+/// Empty for a model without ops.
+pub(super) fn ops(model: &Model) -> Vec<Block> {
+    let places = [("before", model.before()), ("after", model.after())];
+    let rows = places.into_iter().flat_map(|(place, ops)| {
+        (1..).zip(ops).map(move |(number, op): (u32, _)| {
+            vec![
+                Cell::Text(format!("{place} {number}")),
+                Cell::Remark(shortened(&op.to_string(), 400)),
+            ]
+        })
+    });
+    let note = "The columns on this page are those that the ops before the model make. The \
+                predictions are the model's own, without the ops after it.";
+    let table = Table { note: note.into(), ..Table::new("Ops", ["Place", "Op"], rows) };
+    Vec::from_iter(model.has_ops().then_some(Block::Table(table)))
+}
+
 pub(super) fn parameters(model: &Model) -> Block {
     let rows = model.effective_params().values().map(|(name, value)| {
         let source = if model.params().get(name).is_some() { "set" } else { "chosen by the fit" };
@@ -125,7 +142,10 @@ pub(super) fn parameters(model: &Model) -> Block {
 /// The rows that a learning curve was measured on.
 pub(super) fn set_name(model: &Model, validation_set: Option<usize>) -> String {
     match validation_set {
-        Some(position) => format!("validation set {position}"),
+        Some(position) => match model.validation_name(position) {
+            Some(name) => format!("validation set {}", shortened(name, 30)),
+            None => format!("validation set {position}"),
+        },
         None if model.candidates().is_empty() => "held-out rows".into(),
         None => "held-out folds".into(),
     }

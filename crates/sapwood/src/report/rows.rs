@@ -11,13 +11,15 @@ use sapwood_report::text::{count, counted, shortened};
 use sapwood_table::{Table, copy_rows};
 
 use crate::dataset::numbers;
-use crate::ops::Mode;
+use crate::ops::{Mode, Op};
 use crate::{Dataset, Model, Result};
 
 /// Rows of weight 0 are not among these.
 pub(super) struct Rows<'a> {
     pub model: &'a Model,
     pub table: &'a Table<'a>,
+    /// The rows that the model's ops dropped before the table.
+    filtered: usize,
     /// Where each row stands in the table.
     pub positions: Vec<usize>,
     /// Its labels have no targets if the rows have none.
@@ -35,8 +37,17 @@ pub(super) fn with_rows(
     work: impl FnOnce(&Rows<'_>) -> Result<()> + Send,
 ) -> Result<()> {
     let signature = model.signature();
-    let mode = if data.has_targets(signature) { Mode::Test } else { Mode::Infer };
-    let shaped = model.threads.install(|| signature.shape(data, mode))?;
+    let makes_target =
+        model.before().iter().flat_map(Op::writes).any(|it| signature.targets.contains(&it));
+    let shaped = model.threads.install(|| match data.has_targets(signature) {
+        true => signature.shape(data, Mode::Test),
+        // Only running the ops tells whether the rows have what a target is made from.
+        false if makes_target => {
+            signature.shape(data, Mode::Test).or_else(|_| signature.shape(data, Mode::Infer))
+        }
+        false => signature.shape(data, Mode::Infer),
+    })?;
+    let filtered = data.table().rows().saturating_sub(shaped.dataset().table().rows());
     let data = &*shaped.dataset();
     let table = data.table();
     if table.rows() == 0 {
@@ -61,7 +72,7 @@ pub(super) fn with_rows(
             (encoded, scores) = (take(&encoded, &positions)?, scores.select(Axis(0), &positions));
         }
         let predictions = model.linked(scores.as_standard_layout().into_owned());
-        work(&Rows { model, table, positions, data: encoded, scores, predictions })
+        work(&Rows { model, table, filtered, positions, data: encoded, scores, predictions })
     })
 }
 
@@ -108,7 +119,11 @@ impl Rows<'_> {
                 ("Measured on", format!(", with weights; {} of weight 0 are left out", count(left)))
             }
         };
-        format!("{verb} {}{source}{rest}.", counted(self.count(), "row"))
+        let dropped = match self.filtered {
+            0 => String::new(),
+            rows => format!(" The model's ops dropped {} more.", count(rows)),
+        };
+        format!("{verb} {}{source}{rest}.{dropped}", counted(self.count(), "row"))
     }
 
     /// Up to `size` rows, ascending, drawn evenly and the same in every run.
