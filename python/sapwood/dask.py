@@ -55,6 +55,8 @@ def fit(
     }
     sets, by_group = [(data, roles)], isinstance(estimator, Ranker)
     for given in validation_sets(eval_set):
+        if "ds_id" in given:
+            raise ParameterError("on a cluster, `eval_set` is a list: its sets have no names")
         # A ranker's validation rows are shuffled by the column that its training rows name.
         usual = {"group": group} if by_group and isinstance(group, str) else {}
         sets.append((given.pop("X"), usual | given))
