@@ -11,6 +11,7 @@ use sapwood_core::MISSING_LEVEL;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::raw::{Held, Value};
+use crate::text::Answer;
 use crate::{Error, Lookup, Result, Scalar, text};
 
 /// One value of a category, or one class, in the type that it first came in.
@@ -180,8 +181,9 @@ impl Levels {
     /// The code of a value, or [`MISSING_LEVEL`] if it is missing or unseen.
     #[inline]
     pub(crate) fn code(&self, value: Value<'_>) -> u32 {
-        let code =
-            Key::exact(value).and_then(|key| self.exactly(key).or_else(|| self.loosely(value)));
+        let code = Key::exact(value).and_then(|key| {
+            self.exactly(key).or_else(|| self.loosely(value)).or_else(|| self.by_truth(value))
+        });
         code.unwrap_or(MISSING_LEVEL)
     }
 
@@ -192,6 +194,15 @@ impl Levels {
             (_, level) => Key::exact(level.value()) == Some(key),
         };
         self.by_exact_key.find(self.hasher.hash_one(Some(key)), matches).copied()
+    }
+
+    /// Finds another spelling of yes or no, if those are the two levels.
+    fn by_truth(&self, value: Value<'_>) -> Option<u32> {
+        let [first, second] = &self.levels[..] else { return None };
+        let (answer, levels) =
+            (Answer::of(value)?, [Answer::of(first.value())?, Answer::of(second.value())?]);
+        let code = levels.iter().position(|&level| answer.agrees_with(level))?;
+        (levels[0].truth != levels[1].truth).then_some(code as u32)
     }
 
     /// Finds a value whose type has drifted, such as 7 for the level "007", if one level fits.

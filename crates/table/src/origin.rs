@@ -53,6 +53,11 @@ impl Lines {
         block.0.into_iter().for_each(|(row, line)| self.note(rows + row, lines + line));
     }
 
+    /// Gives each run the line that `renumber` makes of its own.
+    pub fn renumber(&mut self, renumber: impl Fn(usize) -> usize) {
+        self.0.iter_mut().for_each(|(_, line)| *line = renumber(*line));
+    }
+
     fn of(&self, row: usize) -> Option<usize> {
         let (first_row, line) = self.0[..self.runs_up_to(row)].last()?;
         Some(line + row - first_row)

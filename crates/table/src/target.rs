@@ -22,10 +22,7 @@ impl<'t> TableColumn<'t> {
         Ok(match (self.raw(), borrowed_numbers(self.raw())) {
             (RawColumn::I8(values), _) => values.iter().map(|&value| value.into()).collect(),
             (_, Some(column)) => floats(&column),
-            _ => {
-                let reader = self.reader();
-                self.raw().map(|value| reader.float(value)).map_err(|fault| self.blame(fault))?
-            }
+            _ => self.reader().floats().map_err(|fault| self.blame(fault))?,
         }
         .into())
     }

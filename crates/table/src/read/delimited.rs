@@ -1,11 +1,10 @@
 //! CSV, TSV and the like, split into cells.
 
-use csv::ByteRecord;
-
-use super::MAX_COLUMNS;
 use super::chunk::{Chunk, FileReader};
-use super::header::{Header, is_blank, records, sniff_delimiter};
+use super::header::{Header, sniff_delimiter};
 use super::pieces::{Cutting, Flaw, PIECE_BYTES, Text, line_breaks};
+use super::records::Records;
+use super::{MAX_COLUMNS, too_wide};
 use crate::origin::Lines;
 use crate::raw::{CellBlock, Value};
 use crate::{Cells, Error, Format, RawColumn, Result};
@@ -28,8 +27,7 @@ impl File {
         let Header { names, end, is_underlined } = Header::find(text.head(), delimiter)
             .ok_or_else(|| Error::in_file(&text.path, "the file is empty"))?;
         if names.len() > MAX_COLUMNS {
-            let problem = format!("it has more than {MAX_COLUMNS} columns, the limit");
-            return Err(Error::in_file(&text.path, problem));
+            return Err(too_wide(&text.path));
         }
         text.skip(end);
         Ok(Self { text, block_bytes, delimiter, names, empty_rows: is_underlined.into() })
@@ -74,45 +72,47 @@ struct Piece {
 }
 
 fn split(text: &[u8], delimiter: u8, names: &[Option<String>]) -> Result<Piece, Flaw> {
-    let breaks = line_breaks(text);
+    let most_rows = line_breaks(text).min(text.len() / names.len()) + 1;
     let needed = names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
     let column = |_| {
-        let mut bounds = Vec::with_capacity(breaks.min(text.len() / names.len()) + 2);
+        let mut bounds = Vec::with_capacity(most_rows + 1);
         bounds.push(0);
-        (Vec::with_capacity(text.len() / names.len()), bounds)
+        (Vec::with_capacity(text.len() / names.len() + 32), bounds)
     };
     let mut columns: Vec<Option<(Vec<u8>, Vec<u32>)>> =
         names.iter().map(|name| name.as_ref().map(column)).collect();
-    let (mut reader, mut record) = (records(text, delimiter), ByteRecord::new());
-    let (mut piece, mut line, mut counted) = (Piece::default(), 0, 0);
-    while reader.read_byte_record(&mut record).map_err(|error| (0, error.to_string()))? {
-        if record.iter().all(is_blank) && (names.len() > 1 || !record[0].is_empty()) {
+    let (mut records, mut piece) = (Records::new(text, delimiter), Piece::default());
+    while records.has_more() {
+        let (start, line) = (records.position, records.line);
+        let (mut is_blank, mut unnamed) = (true, None);
+        let found = records.read(|position, cell| {
+            is_blank = is_blank && cell.is_blank();
+            if let Some(Some((bytes, bounds))) = columns.get_mut(position) {
+                cell.append_to(bytes);
+                bounds.push(bytes.len() as u32);
+            } else if unnamed.is_none() && !cell.is_blank() {
+                unnamed =
+                    Some((position, Value::Cell(&String::from_utf8_lossy(cell.bytes())).quoted()));
+            }
+        });
+        // In a file of one column, a pair of quotes is the only way to write an empty cell.
+        if is_blank && (names.len() > 1 || text[start] != b'"') {
+            for (bytes, bounds) in columns.iter_mut().flatten() {
+                bounds.truncate(piece.rows + 1);
+                bytes.truncate(bounds[piece.rows] as usize);
+            }
             piece.empty_rows += 1;
-            continue;
-        }
-        let mut start = record.position().map_or(0, |position| position.byte() as usize);
-        start += text[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        if record.len() < needed || !record.iter().skip(names.len()).all(is_blank) {
-            let (found, expected) = (record.len(), names.len());
+        } else if let Some((_, cell)) = unnamed.as_ref().filter(|(at, _)| *at < names.len()) {
+            return Err((start, format!("{cell} is in a column that the header does not name")));
+        } else if found < needed || unnamed.is_some() {
+            let expected = names.len();
             return Err((
                 start,
                 format!("the header has {expected} cells, but this row has {found}"),
             ));
-        }
-        line += line_breaks(&text[counted..start]);
-        piece.lines.note(piece.rows, line);
-        (piece.rows, counted) = (piece.rows + 1, start);
-        for (column, cell) in columns.iter_mut().zip(&record) {
-            if let Some((bytes, bounds)) = column {
-                bytes.extend_from_slice(cell);
-                bounds.push(bytes.len() as u32);
-            } else if !is_blank(cell) {
-                let cell = Value::Cell(&String::from_utf8_lossy(cell)).quoted();
-                return Err((
-                    start,
-                    format!("{cell} is in a column that the header does not name"),
-                ));
-            }
+        } else {
+            piece.lines.note(piece.rows, line);
+            piece.rows += 1;
         }
     }
     let columns = columns.into_iter().flatten().map(|(mut bytes, bounds)| {

@@ -1,9 +1,10 @@
 //! What the first lines of a delimited file say: its delimiter, and the names of its columns.
 
-use csv::ByteRecord;
 use sapwood_core::threads::Threads;
 
+use super::MAX_COLUMNS;
 use super::pieces::{HEAD_LINES, PIECE_BYTES};
+use super::records::Records;
 use crate::raw::Value;
 use crate::{schema, text};
 
@@ -30,63 +31,74 @@ pub(super) fn sniff_delimiter(head: &[u8]) -> u8 {
     delimiter.filter(|delimiter| b";\t|".contains(delimiter)).unwrap_or(b',')
 }
 
-pub(super) fn records(text: &[u8], delimiter: u8) -> csv::Reader<&[u8]> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+/// What matters of a record in telling titles from the header.
+struct Shape {
+    start: usize,
+    end: usize,
+    length: usize,
+    filled: usize,
+    /// The first byte of the first cell that is not a space.
+    initial: Option<u8>,
+    /// Whether it holds nothing but dashes, as a rule or an empty row of units does.
+    is_rule: bool,
 }
 
-pub(super) fn is_blank(cell: &[u8]) -> bool {
-    cell.trim_ascii().is_empty()
+/// The records that have a value.
+fn shapes(text: &[u8], delimiter: u8) -> impl Iterator<Item = Shape> {
+    let mut records = Records::new(text, delimiter);
+    let next = move || {
+        records.has_more().then(|| {
+            let (start, mut filled, mut initial, mut is_rule) = (records.position, 0, None, true);
+            let length = records.read(|position, cell| {
+                filled += usize::from(!cell.is_blank());
+                if position == 0 {
+                    initial = cell.bytes().trim_ascii().first().copied();
+                }
+                is_rule = is_rule
+                    && String::from_utf8_lossy(cell.bytes()).chars().all(|it| "-–—= ".contains(it));
+            });
+            Shape { start, end: records.position, length, filled, initial, is_rule }
+        })
+    };
+    std::iter::from_fn(next).filter(|shape| shape.filled > 0)
 }
 
 impl Header {
-    /// Titles and comments above the names are passed over.
+    /// Titles and comments above the names are passed over. Names past the limit are cut off.
     pub fn find(head: &[u8], delimiter: u8) -> Option<Self> {
-        let filled = |record: &ByteRecord| record.iter().filter(|cell| !is_blank(cell)).count();
-        let rows = |from: usize| {
-            let records = records(&head[from..], delimiter).into_byte_records();
-            records.map_while(Result::ok).filter(move |record| filled(record) > 0)
-        };
-        let sample: Vec<_> = rows(0).take(SAMPLE_RECORDS).collect();
-        let mut widths: Vec<_> = sample.iter().map(|it| (filled(it), it.len())).collect();
+        let sample: Vec<_> = shapes(head, delimiter).take(SAMPLE_RECORDS).collect();
+        let mut widths: Vec<_> = sample.iter().map(|it| (it.filled, it.length)).collect();
         widths.sort_unstable();
         let (usually_filled, usual_length) = *widths.get(widths.len().checked_sub(1)? * 3 / 4)?;
-        let is_title = |record: &ByteRecord| {
-            let short = 2 * filled(record) <= usually_filled && !is_blank(&record[0]);
-            short || (record[0].starts_with(b"#") && record.len() != usual_length)
+        let is_title = |record: &Shape| {
+            let short = 2 * record.filled <= usually_filled && record.initial.is_some();
+            short || (record.initial == Some(b'#') && record.length != usual_length)
         };
         let position = sample.iter().position(|record| !is_title(record))?;
-        let start =
-            |position: usize| sample[position].position().map_or(0, |at| at.byte() as usize);
-        let name = |name| text::tidied(&String::from_utf8_lossy(name)).into();
-        let names: Vec<String> = sample[position].iter().map(name).collect();
+        let Shape { start, end, .. } = sample[position];
+        let cells = Records::new(&head[start..], delimiter).next_cells(MAX_COLUMNS + 1)?;
+        let names: Vec<String> = cells.iter().map(|name| text::tidied(name).into()).collect();
         if is_data(&names) {
             let names = (0..names.len()).map(|at| Some(schema::unnamed(at))).collect();
-            return Some(Self { names, end: start(position), is_underlined: false });
+            return Some(Self { names, end: start, is_underlined: false });
         }
 
-        let is_underlined = names.len() > 1 && sample.get(position + 1).is_some_and(is_rule);
-        let last = start(position + usize::from(is_underlined));
-        let mut reader = records(&head[last..], delimiter);
-        reader.read_byte_record(&mut ByteRecord::new()).ok()?;
-        let end = last + reader.position().byte() as usize;
+        let rule = sample.get(position + 1).filter(|next| names.len() > 1 && next.is_rule);
+        let end = rule.map_or(end, |rule| rule.end);
         let mut is_used: Vec<_> = names.iter().map(|name| !name.is_empty()).collect();
         if is_used.contains(&false) {
-            for row in rows(end) {
-                is_used.iter_mut().zip(&row).for_each(|(used, cell)| *used |= !is_blank(cell));
+            let mut rows = Records::new(&head[end..], delimiter);
+            while rows.has_more() {
+                rows.read(|at, cell| {
+                    is_used.get_mut(at).into_iter().for_each(|it| *it |= !cell.is_blank())
+                });
             }
         }
         let names = names.into_iter().enumerate().map(|(at, name)| {
             is_used[at].then(|| if name.is_empty() { format!("Unnamed: {at}") } else { name })
         });
-        Some(Self { names: names.collect(), end, is_underlined })
+        Some(Self { names: names.collect(), end, is_underlined: rule.is_some() })
     }
-}
-
-/// Whether a row holds nothing but dashes, as a rule or an empty row of units does.
-fn is_rule(record: &ByteRecord) -> bool {
-    let is_dashes = |cell| String::from_utf8_lossy(cell).chars().all(|it| "-–—= ".contains(it));
-    record.iter().all(is_dashes)
 }
 
 /// Whether a first row holds only numbers, and not ones such as years or 0, 1, 2 that name columns.

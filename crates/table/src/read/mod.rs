@@ -11,8 +11,10 @@ mod parquet;
 mod partitions;
 mod pieces;
 mod queries;
+mod records;
 mod source;
 mod store;
+mod totals;
 mod workbook;
 
 use std::path::Path;
@@ -21,10 +23,14 @@ pub(crate) use libsvm::TARGET as LIBSVM_TARGET;
 pub use options::{Format, ReadOptions};
 pub use source::{Blocks, Source};
 
-use crate::{Result, Table};
+use crate::{Error, Result, Table};
 
 /// The most columns of a file.
 const MAX_COLUMNS: usize = 1 << 20;
+
+fn too_wide(path: &Path) -> Error {
+    Error::in_file(path, format!("it has more than {MAX_COLUMNS} columns, the limit"))
+}
 
 impl Table<'_> {
     /// Reads a file, a folder, a glob, or `-` for standard input. [`Source`] does so in blocks.

@@ -12,6 +12,7 @@ use sapwood_core::threads;
 
 use super::chunk::{Chunk, FileReader};
 use super::store::Store;
+use super::{MAX_COLUMNS, too_wide};
 use crate::origin::Lines;
 use crate::{Error, Format, RawColumn, Result};
 
@@ -36,6 +37,9 @@ impl File {
         let unreadable = |error| damaged(path, error);
         let metadata = ArrowReaderMetadata::load(&store, Default::default()).map_err(unreadable)?;
         let fields = metadata.schema().fields().clone();
+        if fields.len() > MAX_COLUMNS {
+            return Err(too_wide(path));
+        }
         let groups = metadata.metadata().row_groups();
         let rows =
             groups.iter().fold(0, |rows: usize, it| rows.saturating_add(it.num_rows() as usize));

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use memchr::{memchr, memchr2, memchr2_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use sapwood_core::{Cancel, threads};
 
 use super::decoding::Decoding;
@@ -208,8 +208,8 @@ fn checked(piece: &[u8]) -> Result<&str, Flaw> {
 
 /// Counts line endings of any of the three kinds.
 pub(super) fn line_breaks(text: &[u8]) -> usize {
-    let breaks = memchr2_iter(b'\n', b'\r', text);
-    breaks.filter(|&at| text[at] == b'\n' || text.get(at + 1) != Some(&b'\n')).count()
+    let lone_returns = memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
+    memchr_iter(b'\n', text).count() + lone_returns.count()
 }
 
 /// Why a piece has no end.
@@ -237,7 +237,8 @@ fn piece_end(text: &[u8], cutting: Cutting, ended: bool) -> Result<usize, Unfini
         && let Some(found) = memchr(b'"', &text[scanned..end])
     {
         let quote = scanned + found;
-        let opens = quote == 0 || [delimiter, b'\n', b'\r'].contains(&text[quote - 1]);
+        let before = text[..quote].iter().rfind(|&&byte| byte != b' ' || byte == delimiter);
+        let opens = before.is_none_or(|byte| [delimiter, b'\n', b'\r'].contains(byte));
         scanned = if opens { quoted_end(text, quote, delimiter, ended)? } else { quote + 1 };
         if scanned >= end {
             end = line_end(scanned)?;

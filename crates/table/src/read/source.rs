@@ -10,6 +10,7 @@ use super::files::{self, Content, Input};
 use super::partitions::Partitions;
 use super::pieces::Text;
 use super::queries::{self, Queries};
+use super::totals::Totals;
 use super::{delimited, libsvm, parquet, workbook};
 use crate::text::Conventions;
 use crate::{Error, Format, ReadOptions, Result, Table};
@@ -105,15 +106,13 @@ impl Source {
 
     fn reader(&self, input: &Input, first_query: i64) -> Result<Box<dyn FileReader>> {
         let (path, options, bytes) = (&input.path, &self.options, self.block_bytes);
-        let text = |reader, encoding| Text::open(reader, path, encoding, &self.cancel);
         Ok(match input.open(options.format, &self.cancel)? {
             Content::Parquet(store) => Box::new(parquet::File::open(store, path, bytes)?),
             Content::Workbook(store) => {
-                let text = text(workbook::as_text(store, path, options)?, Some("utf-8"))?;
-                Box::new(delimited::File::open(text, Some(workbook::DELIMITER), bytes)?)
+                Box::new(workbook::File::open(store, path, options, (bytes, &self.cancel))?)
             }
             Content::Text(reader) => {
-                let text = text(reader, options.encoding.as_deref())?;
+                let text = Text::open(reader, path, options.encoding.as_deref(), &self.cancel)?;
                 let resembles = || libsvm::resembles(text.head());
                 if options.format.map_or_else(resembles, |format| format == Format::LibSvm) {
                     Box::new(libsvm::File::open(text, first_query, bytes)?)
@@ -165,11 +164,20 @@ struct Chunks {
     /// How many rows have been read, in all and of this file.
     rows: (usize, usize),
     next_query: i64,
+    totals: Totals,
 }
 
 impl Chunks {
     fn new(source: Source) -> Self {
-        Self { source, file: 0, reader: None, first: None, rows: (0, 0), next_query: 0 }
+        Self {
+            source,
+            file: 0,
+            reader: None,
+            first: None,
+            rows: (0, 0),
+            next_query: 0,
+            totals: Totals::default(),
+        }
     }
 
     fn read(&mut self) -> Result<Chunk> {
@@ -180,6 +188,10 @@ impl Chunks {
             None => self.source.reader(input, self.next_query)?,
         };
         let mut chunk = reader.read()?;
+        self.totals.note(&chunk);
+        if reader.is_finished() {
+            std::mem::take(&mut self.totals).check()?;
+        }
         partitions.add_to(&mut chunk);
         let (format, names) =
             self.first.get_or_insert_with(|| (chunk.origin.format, chunk.names.clone()));

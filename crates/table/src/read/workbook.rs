@@ -6,11 +6,18 @@ use std::path::Path;
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
+use sapwood_core::Cancel;
+
+use super::chunk::{Chunk, FileReader};
+use super::delimited;
+use super::pieces::{Text, line_breaks};
 use super::store::Store;
 use crate::raw::Value;
 use crate::{DecimalMark, Error, ReadOptions, Result, text};
 
-pub(super) const DELIMITER: u8 = b',';
+const MAX_UNPACKED: u64 = 2 << 30;
+
+const DELIMITER: u8 = b',';
 
 /// The most cells in the rectangle around a sheet's values, and the most bytes of their text.
 const MAX_SHEET: usize = 1 << 29;
@@ -33,21 +40,63 @@ struct Sheet {
     has_commas: bool,
 }
 
-pub(super) fn as_text(
-    store: Store,
-    path: &Path,
-    options: &ReadOptions,
-) -> Result<Box<dyn Read + Send>> {
-    let read = || {
-        let mut workbook = Xlsx::new(BufReader::new(store)).map_err(damaged)?;
-        let name = chosen_sheet(&mut workbook, options.sheet.as_deref())?;
-        Sheet::read(&mut workbook, &name, MAX_SHEET).map_err(damaged)?.delimited(options.decimal)
-    };
-    Ok(Box::new(io::Cursor::new(read().map_err(|problem| Error::in_file(path, problem))?)))
+pub(super) struct File {
+    text: delimited::File,
+    /// The line of the text on which each of the sheet's rows with a value starts, and its number.
+    starts: Vec<(usize, usize)>,
 }
 
-fn damaged(error: XlsxError) -> String {
+impl File {
+    pub fn open(
+        store: Store,
+        path: &Path,
+        options: &ReadOptions,
+        (block_bytes, cancel): (usize, &Cancel),
+    ) -> Result<Self> {
+        let read = || {
+            check_archive(store.clone())?;
+            let mut workbook = Xlsx::new(BufReader::new(store)).map_err(damaged)?;
+            let name = chosen_sheet(&mut workbook, options.sheet.as_deref())?;
+            Sheet::read(&mut workbook, &name, MAX_SHEET)
+                .map_err(damaged)?
+                .delimited(options.decimal)
+        };
+        let (lines, starts) = read().map_err(|problem| Error::in_file(path, problem))?;
+        let text = Text::open(Box::new(io::Cursor::new(lines)), path, Some("utf-8"), cancel)?;
+        Ok(Self { text: delimited::File::open(text, Some(DELIMITER), block_bytes)?, starts })
+    }
+}
+
+impl FileReader for File {
+    fn read(&mut self) -> Result<Chunk> {
+        let mut chunk = self.text.read()?;
+        let row =
+            |line| self.starts.binary_search_by_key(&line, |it| it.0).map(|at| self.starts[at].1);
+        chunk.origin.files[0].lines.renumber(|line| row(line).unwrap_or(line));
+        Ok(chunk)
+    }
+
+    fn is_finished(&self) -> bool {
+        self.text.is_finished()
+    }
+}
+
+fn damaged(error: impl std::fmt::Display) -> String {
     format!("it is cut off or damaged, or a zip archive that is not an .xlsx workbook ({error})")
+}
+
+/// Reads every part to its end, where its checksum is tested. A sheet's reader stops before that.
+fn check_archive(store: Store) -> Result<(), String> {
+    let mut archive = zip::ZipArchive::new(BufReader::new(store)).map_err(damaged)?;
+    let mut left = MAX_UNPACKED;
+    for position in 0..archive.len() {
+        let mut part = archive.by_index(position).map_err(damaged)?.take(left);
+        left -= io::copy(&mut part, &mut io::sink()).map_err(damaged)?;
+        if left == 0 {
+            return Err(format!("it unpacks to {} GB or more, the limit", MAX_UNPACKED >> 30));
+        }
+    }
+    Ok(())
 }
 
 /// The sheet that was asked for, or else the only visible one that has a value.
@@ -97,8 +146,11 @@ impl Sheet {
         Ok(sheet)
     }
 
-    /// A line for each row from the first, so that messages count rows as the sheet does.
-    fn delimited(&self, decimal: Option<DecimalMark>) -> Result<String, String> {
+    /// The rows that have a value as text, with [`File::starts`].
+    fn delimited(
+        &self,
+        decimal: Option<DecimalMark>,
+    ) -> Result<(String, Vec<(usize, usize)>), String> {
         let columns = || self.cells.iter().map(|cell| cell.column);
         let (left, right) = (columns().min().unwrap_or(0), columns().max().unwrap_or(0));
         let rows = self.cells.iter().map(|cell| cell.row as usize + 1).max().unwrap_or(0);
@@ -108,9 +160,16 @@ impl Sheet {
         if !self.cells.is_sorted_by_key(|cell| (cell.row, cell.column)) {
             return Err("the sheet is damaged: its cells are out of order".into());
         }
-        let (mut lines, mut start, mut line) = (String::new(), 0, 0);
+        let (mut lines, mut start, mut line) = (String::new(), 0, 1);
+        let mut starts = Vec::new();
         for row in self.cells.chunk_by(|a, b| a.row == b.row) {
-            lines.extend((line..row[0].row).map(|_| '\n'));
+            // An empty line marks any gap, so that the rows after it start a run of their own.
+            if starts.last().is_some_and(|&(_, last)| last < row[0].row as usize) {
+                lines.push('\n');
+                line += 1;
+            }
+            starts.push((line, row[0].row as usize + 1));
+            let row_start = lines.len();
             let mut column = left;
             for cell in row {
                 lines.extend((column..cell.column).map(|_| char::from(DELIMITER)));
@@ -126,9 +185,10 @@ impl Sheet {
                 (start, column) = (cell.end as usize, cell.column);
             }
             lines.extend((column..right).map(|_| char::from(DELIMITER)));
-            line = row[0].row;
+            lines.push('\n');
+            line += line_breaks(&lines.as_bytes()[row_start..]);
         }
-        Ok(lines)
+        Ok((lines, starts))
     }
 }
 

@@ -8,14 +8,14 @@ use sapwood_core::{Column, LevelSets, MISSING_INTEGER, Values};
 
 use crate::error::Fault;
 use crate::raw::{Lists, Value};
-use crate::text::Reader;
+use crate::text::{Answer, Reader};
 use crate::{Kind, Levels, RawColumn, TimeUnit};
 
 /// Converts a column. A vector gives several features, and any other kind one.
 pub(super) fn features<'t>(reader: &Reader<'t>, kind: &Kind) -> Result<Vec<Column<'t>>, Fault> {
     let raw = reader.column;
     Ok(vec![match (kind, raw) {
-        (Kind::Number, _) => numbers(reader)?,
+        (Kind::Number, _) => numbers(reader).or_else(|fault| answers(raw).ok_or(fault))?,
         (Kind::Time(unit), RawColumn::Times(values, own))
         | (Kind::Duration(unit), RawColumn::Durations(values, own))
             if unit == own =>
@@ -79,15 +79,20 @@ pub(crate) fn numbers<'t>(reader: &Reader<'t>) -> Result<Column<'t>, Fault> {
     {
         return Ok(column);
     }
-    let integers = raw.map(|value| match reader.number(value)? {
-        Value::Missing => Ok(MISSING_INTEGER),
-        Value::Integer(number) if number != MISSING_INTEGER => Ok(number),
+    Ok(match reader.integers() {
+        Some(integers) => Column::I64(owned(integers)),
+        None => Column::F64(owned(reader.floats()?)),
+    })
+}
+
+/// Ones and zeros, if the column says nothing but yes and no, as one of booleans may be exported.
+fn answers(raw: &RawColumn<'_>) -> Option<Column<'static>> {
+    let flags = raw.map_recurring(|value| match Answer::of(value) {
+        Some(Answer { truth, family: Some(_), .. }) => Ok(truth.into()),
+        None if value.is_missing() => Ok(MISSING_INTEGER),
         _ => Err(String::new()),
     });
-    match integers {
-        Ok(integers) => Ok(Column::I64(owned(integers))),
-        Err(_) => Ok(Column::F64(owned(raw.map(|value| reader.float(value))?))),
-    }
+    Some(Column::I64(owned(flags.ok()?)))
 }
 
 /// The chunks end to end, if all that have a value are of the type `T`.

@@ -6,6 +6,7 @@ use super::convert::single;
 use crate::error::Fault;
 use crate::levels::Key;
 use crate::raw::Value;
+use crate::text::Answer;
 use crate::{Level, Levels, RawColumn, text};
 
 pub(crate) fn has_weight(weights: Option<&[f64]>) -> impl Fn(usize) -> bool + Copy {
@@ -93,7 +94,20 @@ pub(crate) fn typed<'t>(
     };
     all(&|cell| text::boolean(cell).map(Value::Bool))
         .or_else(|| all(&number))
+        .or_else(|| answers(values.clone()))
         .unwrap_or_else(|| values.clone().map(Level::of).collect())
+}
+
+/// One spelling each of yes and no, if the cells are those two in several, as `Yes`, `y` and `no` are.
+fn answers<'t>(values: impl Iterator<Item = Value<'t>>) -> Option<Vec<Level>> {
+    let (mut spelt, mut family) = ([None; 2], None);
+    for value in values {
+        let answer = Answer::of(value).filter(|_| matches!(value, Value::Cell(_)))?;
+        (*family.get_or_insert(answer.family?) == answer.family?).then_some(())?;
+        let own = &mut spelt[usize::from(answer.truth)];
+        *own = value.text().max(*own);
+    }
+    spelt.into_iter().map(|text| Some(Level::Text(text?.into()))).collect()
 }
 
 /// Sorts levels by value, and drops those that trimming or typing has made equal.

@@ -93,6 +93,7 @@ impl<'t> Look<'t, '_> {
             numbers: Attempt::Skipped,
             times: Attempt::Skipped,
             durations: Attempt::Skipped,
+            first_word: None,
             fitting_rows: Default::default(),
         };
         let thorough = self.request.parse;
@@ -117,10 +118,23 @@ impl<'t> Look<'t, '_> {
         let distinct = Distinct::new(raw, has_weight(self.weights))?;
         if parse {
             singles.count_rows(FITS.map(|fits| Mixture::new(distinct.weighted(), fits)));
+        } else if singles.literal && !self.declared {
+            singles.count_rows([Mixture::of_strings(distinct.weighted()), Mixture::default()]);
+            singles.first_word = self.first_word(&distinct);
         }
         let tally = self.tally(&distinct);
         self.draft.distinct = Some(distinct);
         Ok((Content::Singles(singles), Some(tally)))
+    }
+
+    fn first_word(&self, distinct: &Distinct<'_>) -> Option<String> {
+        let is_number =
+            |text| matches!(text::plain_number(text), Some(Value::Integer(_) | Value::Float(_)));
+        let id =
+            distinct.values.iter().position(|it| it.text().is_some_and(|text| !is_number(text)))?;
+        let row = distinct.ids.iter().position(|&other| other as usize == id);
+        let problem = format!("has {} among numbers that are text", distinct.values[id].quoted());
+        Some(self.column.error(row, problem).to_string())
     }
 
     fn numbers(&mut self, reader: &Reader<'t>) -> Attempt<Numbers> {
@@ -220,6 +234,14 @@ pub(crate) fn is_literal(raw: &RawColumn<'_>) -> bool {
 
 pub(crate) fn has_padded_codes(raw: &RawColumn<'_>) -> bool {
     let RawColumn::Cells(cells) = raw else { return false };
-    let mut cells = cells.blocks().iter().flat_map(|block| block.cells());
-    cells.any(|cell| text::has_leading_zero(cell.trim_ascii()))
+    cells.blocks().iter().any(|block| {
+        let may_be_code = |bounds: &[u32]| {
+            let initial = block.text.as_bytes().get(bounds[0] as usize);
+            (bounds[1] - bounds[0] > 1) & matches!(initial, Some(b'0' | ..=b' '))
+        };
+        let mut rows = block.bounds.windows(2).enumerate();
+        rows.any(|(row, it)| {
+            may_be_code(it) && text::has_leading_zero(block.cell(row).trim_ascii())
+        })
+    })
 }

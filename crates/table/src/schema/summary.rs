@@ -130,6 +130,21 @@ impl Mixture {
         all
     }
 
+    /// Of literal strings, those with a fraction fit, and whole numbers count for neither side.
+    pub fn of_strings<'v>(counts: impl Iterator<Item = (Value<'v>, usize)>) -> Self {
+        let mut all = Self::default();
+        for (value, rows) in counts {
+            match value.text().and_then(text::plain_number) {
+                Some(Value::Float(_)) => {
+                    (all.fitting, all.fitting_rows) = (all.fitting + 1, all.fitting_rows + rows)
+                }
+                Some(Value::Integer(_)) => {}
+                _ => (all.others, all.other_rows) = (all.others + 1, all.other_rows + rows),
+            }
+        }
+        all
+    }
+
     /// Whether the values that do not fit are strays, rather than the levels of a category.
     pub fn has_strays(self) -> bool {
         if self.others < FEWEST_CODES {
@@ -157,6 +172,8 @@ pub(crate) struct Singles {
     pub numbers: Attempt<Numbers>,
     pub times: Attempt<Ticks>,
     pub durations: Attempt<Ticks>,
+    /// The message about the first literal string that is not a number.
+    pub first_word: Option<String>,
     /// For each of [`FITS`], how many of the counted rows pass it and how many do not.
     pub fitting_rows: [(usize, usize); 2],
 }
@@ -170,6 +187,7 @@ impl Singles {
         let (own, other) = (self.fitting_rows, later.fitting_rows);
         Self {
             literal: self.literal && later.literal,
+            first_word: self.first_word.or(later.first_word),
             numbers: self.numbers.merge(later.numbers, Numbers::merge),
             times: self.times.merge(later.times, Ticks::merge),
             durations: self.durations.merge(later.durations, Ticks::merge),
@@ -203,12 +221,30 @@ impl Singles {
                 None => fitting > 100 * others,
             };
             if let Some(message) = message.filter(|_| has_strays()) {
-                let advice = "if the column holds categories, declare it categorical";
-                return Err(Error::Data(format!("{message}; {advice}")));
+                return Err(stray(message));
             }
         }
         Ok(())
     }
+
+    /// Refuses strings that are measurements but for a few words, which is what a data frame
+    /// makes of a column of numbers with a stray.
+    fn check_literal_strays(&self, tally: Option<&Tally>) -> Result<()> {
+        let (fractions, words) = self.fitting_rows[0];
+        let has_strays = || match tally {
+            Some(tally) => {
+                let found = Mixture::of_strings(tally.counts());
+                found.others < FEWEST_CODES && found.fitting > 4 * FEWEST_CODES
+            }
+            None => fractions > 100 * words,
+        };
+        let message = self.first_word.as_ref().filter(|_| fractions > words && has_strays());
+        message.map_or(Ok(()), |message| Err(stray(message)))
+    }
+}
+
+fn stray(message: &str) -> Error {
+    Error::Data(format!("{message}; if the column holds categories, declare it categorical"))
 }
 
 /// A column of lists.
@@ -319,9 +355,10 @@ impl Summary {
         let is_crowded =
             request.candidates.is_some() || tally.discount > 0 || tally.len() > request.max_levels;
         if let Content::Singles(singles) = &self.content
-            && parse
+            && is_plain
         {
-            singles.check_strays(Some(&tally).filter(|_| !is_crowded))?;
+            let check = if parse { Singles::check_strays } else { Singles::check_literal_strays };
+            check(singles, Some(&tally).filter(|_| !is_crowded))?;
         }
         if is_crowded {
             // Twice the largest discount, so that ids that occur once need no second count.

@@ -3,7 +3,9 @@
 mod conventions;
 mod number;
 mod reader;
+pub(crate) mod short;
 mod time;
+mod truth;
 
 use std::borrow::Cow;
 
@@ -13,6 +15,7 @@ pub(crate) use number::{canonical_number, has_leading_zero, is_number, plain_num
 pub(crate) use reader::Reader;
 pub use time::DateOrder;
 pub(crate) use time::{duration, is_time, iso_time, write_duration, write_time};
+pub(crate) use truth::{Answer, boolean};
 use unicode_normalization::UnicodeNormalization;
 
 /// Whether a trimmed cell is missing in any column. These are the spellings that pandas knows,
@@ -46,16 +49,13 @@ pub(crate) fn is_placeholder(cell: &str) -> bool {
     is_missing(cell) || WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// A cell without the differences that cannot be seen: spaces around it, the kind of a space, and
-/// whether an accent is a character of its own.
+/// A cell without the differences that cannot be seen: spaces around it, the kind of a space or a
+/// line ending, and whether an accent is a character of its own.
 pub(crate) fn tidied(cell: &str) -> Cow<'_, str> {
-    if cell.is_ascii() {
+    if cell.contains("\r\n") {
+        return tidied(&cell.replace("\r\n", "\n").replace('\r', "\n")).into_owned().into();
+    } else if cell.is_ascii() {
         return cell.trim().into();
     }
     cell.trim().nfc().map(|letter| if letter == '\u{a0}' { ' ' } else { letter }).collect()
-}
-
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    let spells = |word: &str| text.eq_ignore_ascii_case(word);
-    (spells("true") || spells("false")).then(|| spells("true"))
 }

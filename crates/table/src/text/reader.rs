@@ -1,11 +1,14 @@
 //! Reads a column's values as numbers or times, by the column's [conventions](super::conventions).
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+
+use sapwood_core::MISSING_INTEGER;
 
 use super::conventions::{Convention, Conventions, texts};
 use super::number::number;
 use super::time::time;
-use super::{DateOrder, DecimalMark, boolean, duration, is_placeholder, plain_number};
+use super::{DateOrder, DecimalMark, boolean, duration, is_placeholder, plain_number, short};
+use crate::error::Fault;
 use crate::raw::{RawColumn, Value};
 
 pub(crate) struct Reader<'c> {
@@ -14,6 +17,8 @@ pub(crate) struct Reader<'c> {
     file: Option<(&'c Conventions, usize)>,
     mark: OnceCell<Option<DecimalMark>>,
     order: OnceCell<Option<DateOrder>>,
+    /// Whether a point is known to start a fraction.
+    is_plain: Cell<bool>,
 }
 
 impl<'c> Reader<'c> {
@@ -23,18 +28,49 @@ impl<'c> Reader<'c> {
             RawColumn::Cells(cells) => cells.conventions.as_ref().map(|(it, at)| (&**it, *at)),
             _ => file,
         };
-        Self { column, file, mark: OnceCell::new(), order: OnceCell::new() }
+        Self {
+            column,
+            file,
+            mark: OnceCell::new(),
+            order: OnceCell::new(),
+            is_plain: Cell::new(false),
+        }
+    }
+
+    /// Every value as a float; NaN is missing.
+    pub fn floats(&self) -> Result<Vec<f64>, Fault> {
+        let RawColumn::Cells(cells) = self.column else {
+            return self.column.map(|it| self.float(it));
+        };
+        let quick = |text: &[u8], length| match length {
+            0 => Some(f64::NAN),
+            _ if !self.is_plain.get() => None,
+            _ => short::decimal(text, length)
+                .or_else(|| fast_float2::parse(&text[text.len() - length..]).ok()),
+        };
+        cells.map(quick, |cell| self.float(cell))
+    }
+
+    /// Every value as a whole number, if all are; [`MISSING_INTEGER`] is missing.
+    pub fn integers(&self) -> Option<Vec<i64>> {
+        let integer = |value| match self.number(value)? {
+            Value::Missing => Ok(MISSING_INTEGER),
+            Value::Integer(number) if number != MISSING_INTEGER => Ok(number),
+            _ => Err(String::new()),
+        };
+        let quick = |text: &[u8], length| match length {
+            0 => Some(MISSING_INTEGER),
+            _ => short::integer(text, length),
+        };
+        match self.column {
+            RawColumn::Cells(cells) => cells.map(quick, integer).ok(),
+            column => column.map(integer).ok(),
+        }
     }
 
     /// The value as a float; NaN if it is missing.
     #[inline]
     pub fn float(&self, value: Value<'_>) -> Result<f64, String> {
-        if let Value::Cell(cell) = value
-            && self.mark.get() == Some(&Some(DecimalMark::Point))
-            && let Ok(number) = fast_float2::parse(cell)
-        {
-            return Ok(number);
-        }
         Ok(match self.number(value)? {
             Value::Integer(number) => number as f64,
             Value::Float(number) => number,
@@ -73,9 +109,7 @@ impl<'c> Reader<'c> {
                 }
                 Some(mark) => number(text, mark),
                 None if number(text, DecimalMark::Point).is_none() => None,
-                None if !text.contains(',')
-                    && !self.file.is_some_and(|(file, _)| file.has_semicolons) =>
-                {
+                None if !text.contains(',') && !self.has_semicolons() => {
                     number(text, DecimalMark::Point)
                 }
                 None => {
@@ -142,7 +176,13 @@ impl<'c> Reader<'c> {
     }
 
     fn mark(&self) -> Option<DecimalMark> {
-        *self.mark.get_or_init(|| self.convention())
+        let mark = *self.mark.get_or_init(|| self.convention());
+        self.is_plain.set(mark.map_or(!self.has_semicolons(), |it| it == DecimalMark::Point));
+        mark
+    }
+
+    fn has_semicolons(&self) -> bool {
+        self.file.is_some_and(|(file, _)| file.has_semicolons)
     }
 
     fn order(&self) -> Option<DateOrder> {

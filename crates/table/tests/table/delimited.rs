@@ -72,6 +72,14 @@ fn broken_files_are_refused_with_their_line() {
     );
     assert_says(read_error("a,b\n1,\"2\n3,4\n"), "line 2: a cell opens a quote");
     assert_says(read_error("a,b\n1,\"x\n2,y\n3,\"z\n"), "line 2: a cell opens a quote");
+    let totals = "a,b\nx,1\ny,2\nz,3\nTotal,6\n\n";
+    assert_says(read_error(totals), "line 5: the last row holds totals");
+    assert_eq!(read(totals.replace("y,", "Total,")).rows(), 4);
+    let late = format!("a,b,\n{}1,2,note\n", format!("1,{:1000},\n", 2).repeat(600));
+    assert_says(
+        read_error(late),
+        "line 602: \"note\" is in a column that the header does not name",
+    );
     assert_says(read_error(""), "is empty");
     assert_says(read_error(b"PK\x03\x04\0\0"), "not an .xlsx workbook");
     assert_says(read_error(b"\x7fELF\0\0"), "not a CSV");

@@ -69,6 +69,15 @@ fn ambiguous_dates_need_evidence_or_an_option() {
 }
 
 #[test]
+fn a_column_may_turn_to_decimals_or_words_far_down() {
+    let far_down =
+        |last: &str| read(format!("x,y\n{}{last},1\n", format!("7,{:1000}\n", 1).repeat(600)));
+    assert!(fit(&far_down("0.5")).1[0].ends_with("7 7 0.5"));
+    assert!(fit(&far_down("007")).1[0].ends_with("#1 #1 #0"));
+    assert_says(fit_error(&far_down("seven")), "line 602: column `x` has \"seven\"");
+}
+
+#[test]
 fn a_stray_word_is_an_error_but_codes_are_levels() {
     assert_says(fit_error(&cells(&["oops", "1.5", "2"])), "line 2: column `x` has \"oops\"");
     assert_says(fit_error(&cells(&["2026-01-01", "2026-01-02", "soon"])), "line 4");
