@@ -1,5 +1,6 @@
 """Fast, accurate and reproducible boosted trees for tables."""
 
+from . import _fork as _fork
 from . import ops as ops
 from ._custom import Metric, Progress
 from ._errors import (

@@ -44,3 +44,12 @@ pub fn interruptible<T: Send>(
     let result = detached(py, || threads.install_watched(|| work(cancel.clone()), watch));
     raised.map_or(result, Err)
 }
+
+/// Panics, on this thread or on a pool's, for the test of what Python then sees.
+#[pyfunction]
+pub fn panic(py: Python<'_>, on_threads: bool) -> PyResult<()> {
+    match on_threads {
+        true => interruptible(py, Threads::All, |_| panic!("on purpose")),
+        false => detached(py, || panic!("on purpose")),
+    }
+}

@@ -5,15 +5,29 @@ use pyo3::import_exception;
 use pyo3::prelude::*;
 use sapwood::Error;
 
-import_exception!(sapwood._errors, CheckpointError);
-import_exception!(sapwood._errors, DataError);
-import_exception!(sapwood._errors, DataTypeError);
-import_exception!(sapwood._errors, ExportError);
-import_exception!(sapwood._errors, InternalError);
-import_exception!(sapwood._errors, ModelFileError);
-import_exception!(sapwood._errors, NotCalibratedError);
-import_exception!(sapwood._errors, ParameterError);
-import_exception!(sapwood._errors, StaleStampError);
+macro_rules! exceptions {
+    ($($name:ident),* $(,)?) => {
+        $(import_exception!(sapwood._errors, $name);)*
+
+        /// Looks up every class, which otherwise happens when it is first raised.
+        #[pyfunction]
+        pub fn load_exceptions(py: Python<'_>) {
+            $(py.get_type::<$name>();)*
+        }
+    };
+}
+
+exceptions!(
+    CheckpointError,
+    DataError,
+    DataTypeError,
+    ExportError,
+    InternalError,
+    ModelFileError,
+    NotCalibratedError,
+    ParameterError,
+    StaleStampError
+);
 
 pub fn exception(error: impl Into<Error>) -> PyErr {
     let error = error.into();

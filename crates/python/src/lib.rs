@@ -28,6 +28,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        call::panic,
+        error::load_exceptions,
         exchange::{export, import_model},
         explain::Explainer,
         fit::{cross_validate, fit},

@@ -109,6 +109,7 @@ impl Model {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check_is_storable()?;
         let (path, bytes) = (path.as_ref(), self.to_bytes());
+        file::check_size(&bytes).map_err(|fault| Error::Data(format!("the model {fault}")))?;
         write_atomically(path, |file| std::io::Write::write_all(file, &bytes))
             .map_err(Error::io(path))
     }
@@ -209,7 +210,11 @@ impl Model {
     }
 
     pub(crate) fn predictor(&self) -> &Predictor {
-        self.parts.predictor.get_or_init(|| Predictor::new(self.ensemble()))
+        self.parts.predictor.get().unwrap_or_else(|| {
+            // Compiling under the lock would hang a child that is forked meanwhile.
+            let compiled = Predictor::new(self.ensemble());
+            self.parts.predictor.get_or_init(|| compiled)
+        })
     }
 }
 

@@ -8,6 +8,8 @@ const MAGIC: [u8; 8] = *b"\x89SAPWOOD";
 /// Raised only for a change that an older reader would misread. Every earlier one stays readable.
 pub const FORMAT_VERSION: u32 = 1;
 
+const MAX_BYTES: u64 = 4 << 30;
+
 /// Magic, version, payload length and the payload's CRC-32.
 pub(super) const HEADER_BYTES: usize = 8 + 4 + 8 + 4;
 
@@ -44,6 +46,7 @@ impl Header {
             ))
         };
         match fields().ok_or(Fault::CutOff)? {
+            (1..=FORMAT_VERSION, Self { length: MAX_BYTES.., .. }) => Err(Fault::TooLarge),
             (1..=FORMAT_VERSION, header) => Ok(header),
             (0, _) => Err(Fault::damaged("its format version is 0")),
             (newer, _) => Err(Fault::NewerVersion(newer)),

@@ -64,6 +64,9 @@ pub enum Fault {
     /// They hold a model with this op of the caller's own, but not its code.
     #[error("needs the code of its custom op `{0}`")]
     CustomOp(String),
+    /// They are longer than any release reads.
+    #[error("is larger than the limit of 4 GB")]
+    TooLarge,
     /// They hold a checkpoint.
     #[error("is a checkpoint, not a model; run its fit again to finish it")]
     Checkpoint,
@@ -161,6 +164,11 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
         file.take(header.length.saturating_add(1)).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
+}
+
+/// Refuses to write what could not be read.
+pub(crate) fn check_size(bytes: &[u8]) -> Result<(), Fault> {
+    frame::Header::read(bytes).map(drop)
 }
 
 fn seal(content: Content) -> Vec<u8> {
