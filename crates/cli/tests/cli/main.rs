@@ -8,6 +8,7 @@ mod losses;
 mod ops;
 mod reference;
 mod refusals;
+mod report;
 mod search;
 mod streaming;
 mod workflow;
