@@ -128,7 +128,7 @@ pub fn warn(warning: &str) {
 /// Every column and parameter, and what a search tried.
 pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
     board::print(model.candidates(), output)?;
-    let columns = model.schema().fields.iter().map(|field| {
+    let columns = model.schema().fields.iter().enumerate().map(|(position, field)| {
         let detail = match &field.kind {
             Kind::Category(levels) | Kind::Tags(levels) => {
                 format!("{}: {}", counted(levels.len(), "level"), listed(levels))
@@ -136,7 +136,7 @@ pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
             Kind::Vector { width } => counted(*width, "number"),
             _ => String::new(),
         };
-        [field.name.clone(), kind(&field.kind).into(), detail]
+        [field.name.clone(), model.column_type(position).into(), detail]
     });
     crate::ops::details(model, output)?;
     section("\nColumns", columns, output)?;
@@ -158,8 +158,8 @@ pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
 
 pub fn json(model: &Model) -> Json {
     let (described, schema) = (model.describe(), model.schema());
-    let columns = schema.fields.iter().map(|field| {
-        let mut column = json!({"name": field.name, "kind": kind(&field.kind)});
+    let columns = schema.fields.iter().enumerate().map(|(position, field)| {
+        let mut column = json!({"name": field.name, "kind": model.column_type(position)});
         match &field.kind {
             Kind::Category(levels) | Kind::Tags(levels) => column["levels"] = levels.len().into(),
             Kind::Vector { width } => column["width"] = (*width).into(),
@@ -220,26 +220,11 @@ pub fn value(set: &Value) -> Json {
     }
 }
 
-fn kind(kind: &Kind) -> &'static str {
-    match kind {
-        Kind::Number => "number",
-        Kind::Time(_) => "time",
-        Kind::Duration(_) => "duration",
-        Kind::Category(_) => "category",
-        Kind::Tags(_) => "tags",
-        Kind::Vector { .. } => "vector",
-        Kind::Empty => "empty",
-    }
-}
-
 /// Such as "7 number, 3 category".
 fn kinds(model: &Model) -> String {
     let mut counts = std::collections::BTreeMap::from([("sparse", model.schema().sparse_columns)]);
-    model
-        .schema()
-        .fields
-        .iter()
-        .for_each(|field| *counts.entry(kind(&field.kind)).or_default() += 1);
+    let types = (0..model.schema().fields.len()).map(|column| model.column_type(column));
+    types.for_each(|kind| *counts.entry(kind).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let counts = counts.iter().map(|&(kind, count)| format!("{} {kind}", HumanCount(count as u64)));

@@ -1,6 +1,7 @@
 //! What a model is like, for people.
 
 use sapwood_boost::{Curve, Tree, Value};
+use sapwood_table::Kind;
 
 use crate::Model;
 use crate::layout::Layout;
@@ -90,6 +91,19 @@ impl Model {
         match schema.fields.get(column) {
             Some(field) => field.name.clone(),
             None => schema.feature_name(schema.feature_count() - (self.column_count() - column)),
+        }
+    }
+
+    /// How a column is read, in a word such as `number` or `category`.
+    pub fn column_type(&self, column: usize) -> &'static str {
+        match self.schema().fields.get(column).map_or(&Kind::Number, |field| &field.kind) {
+            Kind::Number => "number",
+            Kind::Time(_) => "time",
+            Kind::Duration(_) => "duration",
+            Kind::Category(_) => "category",
+            Kind::Tags(_) => "tags",
+            Kind::Vector { .. } => "vector",
+            Kind::Empty => "empty",
         }
     }
 

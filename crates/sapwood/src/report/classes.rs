@@ -26,7 +26,7 @@ pub(super) fn blocks(rows: &Rows<'_>) -> Vec<Block> {
     let outcomes = Outcomes::new(rows);
     let mut figures = curves(rows, &sweeps);
     figures.push(calibration(rows));
-    if let [sweep] = &sweeps[..] {
+    if let ([sweep], Task::Classification) = (&sweeps[..], rows.model.task()) {
         figures.extend([outcomes.confusion(rows), separation(rows), by_threshold(sweep)]);
         return vec![Block::Figures(figures)];
     }
@@ -124,7 +124,7 @@ fn separation(rows: &Rows<'_>) -> Figure {
     let columns = |class: usize| {
         let own = (0..rows.count()).filter(|&row| rows.is_positive(row, 0) == (class == 1));
         let values = own.map(|row| [rows.predictions[[row, 0]], rows.weight(row)]).collect();
-        let label = rows.model.classes().get(class).map_or(class.to_string(), ToString::to_string);
+        let label = rows.model.classes()[class].to_string();
         let histogram = Distribution::new(values).histogram([0.0, 1.0], 25);
         Series::new(Mark::Columns, histogram).coloured(class).labelled(label)
     };

@@ -9,9 +9,9 @@ use sapwood_table::{Kind, Level};
 use super::overview::listed;
 use super::rows::Rows;
 use super::statistics::{Distribution, codes, descending, numbers};
-use crate::Result;
 use crate::explain::{integers, spelt};
 use crate::layout::Layout;
+use crate::{Model, Result};
 
 const MOST_COLUMNS: usize = 100;
 const UNFOLDED: usize = 20;
@@ -32,7 +32,7 @@ pub(super) fn blocks(
     let shown: Vec<usize> = ranked.iter().copied().chain(others).take(MOST_COLUMNS).collect();
     let summaries = threads::map(&shown, |&column| {
         let cells = feature_column(&rows.data.features, layout.features_of(column).start);
-        let mut summary = Summary::new(model.column_name(column), layout.kind(column), &cells);
+        let mut summary = Summary::new(model, column, layout.kind(column), &cells);
         if matches!(layout.kind(column), Kind::Category(_)) && summary.missing > 0 {
             summary.unseen = unseen(rows, column, &cells)?;
             summary.missing -= summary.unseen;
@@ -143,8 +143,9 @@ struct Summary {
 }
 
 impl Summary {
-    fn new(name: String, kind: &Kind, cells: &Column<'_>) -> Self {
-        let mut summary = Self { name, kind: kind_name(kind), ..Self::default() };
+    fn new(model: &Model, column: usize, kind: &Kind, cells: &Column<'_>) -> Self {
+        let name = model.column_name(column);
+        let mut summary = Self { name, kind: model.column_type(column), ..Self::default() };
         match kind {
             Kind::Category(levels) | Kind::Tags(levels) => {
                 let mut counts = vec![0.0; levels.len()];
@@ -199,17 +200,5 @@ impl Summary {
         if infinite > 0 {
             self.values += &format!(" ({} infinite)", count(infinite));
         }
-    }
-}
-
-fn kind_name(kind: &Kind) -> &'static str {
-    match kind {
-        Kind::Number => "number",
-        Kind::Time(_) => "time",
-        Kind::Duration(_) => "duration",
-        Kind::Category(_) => "category",
-        Kind::Tags(_) => "tags",
-        Kind::Vector { .. } => "vector",
-        Kind::Empty => "empty",
     }
 }

@@ -71,7 +71,9 @@ pub(super) fn blocks(data: &Dataset<'_>, rows: &Rows<'_>, page: &mut Page) -> Re
     let (guess, guesses) = baseline(rows)?;
     let mut held_out = model.describe().held_out;
     // Cox's loss grows with the number of rows, so two sets of them cannot be compared.
-    held_out.retain(|held| held.metric != Metric::CoxLoss.name());
+    // Nor can rows that training weighted by class.
+    held_out
+        .retain(|it| it.metric != Metric::CoxLoss.name() && model.params().class_weight.is_none());
     let measured = metrics.iter().zip(values).map(|(metric, value)| Measured {
         metric,
         value,

@@ -79,10 +79,14 @@ impl Model {
         let mut page = overview::page(self);
         page.title = options.title.clone().unwrap_or(page.title);
         let [mut performance, mut dependence, mut summary] = [const { Vec::new() }; 3];
+        let mut outcome = "Predictions";
         let mut importance = vec![Block::Figures(Vec::from_iter(effects::gain(self)))];
         if let Some(data) = data {
             rows::with_rows(self, data, |rows| -> Result<()> {
                 page.subtitle = format!("{}. {}", overview::origin(self), rows.description());
+                if rows.has_targets() {
+                    outcome = "Performance";
+                }
                 let measured = metrics::blocks(data, rows, &mut page)?;
                 options.cancel.check()?;
                 performance = task_blocks(rows)?;
@@ -102,7 +106,7 @@ impl Model {
             vec![overview::parameters(self)],
         ];
         let sections = [
-            ("Performance", performance),
+            (outcome, performance),
             ("Importance", importance),
             ("Dependence", dependence),
             ("Search", search::blocks(self)?),

@@ -43,7 +43,7 @@ pub(super) fn size(model: &Model) -> impl Iterator<Item = Headline> {
     let trees = Headline {
         label: "Trees".into(),
         value: count(described.trees),
-        note: format!("{} leaves, depth up to {}", count(described.leaves), described.depth),
+        note: format!("{} leaves, depth {}", count(described.leaves), described.depth),
     };
     let columns = Headline {
         label: "Columns".into(),

@@ -1,5 +1,6 @@
 //! The top of one tree.
 
+use sapwood_foreign::Library;
 use sapwood_report::text::{count, number, percent};
 use sapwood_report::{Block, Figure, TreeNode};
 
@@ -35,6 +36,7 @@ pub(super) fn blocks(model: &Model, position: Option<usize>) -> Result<Vec<Block
 struct Boxes<'a> {
     drawing: Drawing<'a>,
     outputs: Vec<String>,
+    of_what: &'static str,
     /// For each node, the leaves under it and what they add to each score on average.
     below: Vec<(usize, Vec<f64>)>,
 }
@@ -54,7 +56,10 @@ impl<'a> Boxes<'a> {
             let means = means.map(|(yes, no)| share * yes + (1.0 - share) * no).collect();
             below[index] = (below[yes].0 + below[no].0, means);
         }
-        Self { outputs: model.output_names()[tree.outputs.clone()].into(), drawing, below }
+        // XGBoost records the Hessian that reached a node, and not the rows.
+        let is_hessian = model.imported_from() == Some(Library::XgBoost);
+        let of_what = if is_hessian { " of cover" } else { " of rows" };
+        Self { of_what, outputs: model.output_names()[tree.outputs.clone()].into(), drawing, below }
     }
 
     fn node(&self, index: usize, layers: usize) -> Result<TreeNode> {
@@ -70,7 +75,8 @@ impl<'a> Boxes<'a> {
             let sizes = self.below.iter().take(1 << LAYERS).map(|(_, means)| means[0].abs());
             tint = (means[0] / sizes.fold(0.0, f64::max)).clamp(-1.0, 1.0);
         }
-        let (mut text, mut note, mut children) = (value.clone(), percent(share) + " of rows", None);
+        let (mut text, mut note, mut children) =
+            (value.clone(), percent(share) + self.of_what, None);
         if let Some(branch) = &nodes[index].branch {
             text = self.drawing.question(&branch.split)?;
             note += &format!(" · {value}");
