@@ -13,6 +13,7 @@ mod parameters;
 mod predict;
 mod progress;
 mod report;
+mod retriever;
 mod roles;
 mod search;
 mod sink;
@@ -61,6 +62,9 @@ enum Command {
     Tree(explain::PrintTree),
     /// Import a model of XGBoost, LightGBM or CatBoost, or export one
     Convert(convert::Convert),
+    /// Recommend each user's next items, from a log of events
+    #[command(subcommand)]
+    Retriever(Box<retriever::Command>),
     /// Describe a model
     Inspect {
         /// The model file
@@ -92,6 +96,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Report(report) => report.run(json, &mut output),
         Command::Tree(tree) => tree.run(json, &mut output),
         Command::Convert(convert) => convert.run(json, &mut output),
+        Command::Retriever(retriever) => retriever.run(json, &mut output),
         Command::Inspect { model } => inspect(model, json, &mut output),
     };
     let flushed = output.flush().map_err(Failure::from);
@@ -99,6 +104,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 }
 
 fn inspect(path: PathBuf, json: bool, output: &mut dyn Write) -> Outcome {
+    if sapwood::retriever::Retriever::is_in(&path) {
+        return retriever::describe(&sapwood::retriever::Retriever::load(path)?, json, output);
+    }
     let model = Model::load(path)?;
     if json {
         writeln!(output, "{:#}", summary::json(&model))?;

@@ -23,6 +23,10 @@ impl Bar {
         Self { bar, phase: None }
     }
 
+    pub fn say(&self, activity: String) {
+        self.bar.set_message(activity);
+    }
+
     pub fn show(&mut self, progress: &Progress<'_>) {
         if self.bar.is_hidden() {
             return;

@@ -42,6 +42,7 @@ mod onnx;
 pub mod ops;
 mod predict;
 pub mod report;
+pub mod retriever;
 mod scored;
 pub mod search;
 mod signature;

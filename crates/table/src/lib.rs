@@ -19,6 +19,7 @@
 mod error;
 mod fingerprint;
 mod groups;
+mod ids;
 mod levels;
 mod lookup;
 mod origin;
@@ -40,6 +41,7 @@ pub use arrow_array;
 pub use arrow_schema;
 pub use error::{Error, Result};
 pub use groups::GroupSurvey;
+pub use ids::{Clock, IdLists};
 pub use levels::{Level, Levels};
 pub use lookup::Lookup;
 pub use portable::Portable;

@@ -9,6 +9,7 @@ mod ops;
 mod reference;
 mod refusals;
 mod report;
+mod retriever;
 mod search;
 mod streaming;
 mod workflow;

@@ -7,6 +7,7 @@ mod dense;
 mod derived;
 mod frame;
 mod ops;
+mod retriever;
 pub(crate) mod search;
 mod signature;
 mod training;
@@ -20,6 +21,8 @@ use std::path::Path;
 use dense::MixtureMessage;
 pub use frame::FORMAT_VERSION;
 use prost::Message;
+use retriever::RetrieverMessage;
+pub(crate) use retriever::{decode_retriever, encode_retriever, holds_retriever};
 use sapwood_boost::{Ending, Ensemble, Snapshot};
 use signature::SignatureMessage;
 pub(crate) use training::Identity;
@@ -70,6 +73,12 @@ pub enum Fault {
     /// They hold a checkpoint.
     #[error("is a checkpoint, not a model; run its fit again to finish it")]
     Checkpoint,
+    /// They hold a retriever, where a model of a table is needed.
+    #[error("is a retriever, not a model of a table; use `sapwood retriever recommend`")]
+    Retriever,
+    /// They hold something else, where a retriever is needed.
+    #[error("is not a retriever; `sapwood inspect` says what it is")]
+    NotRetriever,
 }
 
 impl Fault {
@@ -106,7 +115,7 @@ const ENDINGS: Codes<Ending> =
 
 #[derive(Clone, PartialEq, Message)]
 struct FileMessage {
-    #[prost(oneof = "Content", tags = "1, 2, 8")]
+    #[prost(oneof = "Content", tags = "1, 2, 3, 8")]
     content: Option<Content>,
 }
 
@@ -117,6 +126,8 @@ enum Content {
     Model(Box<ModelMessage>),
     #[prost(message, boxed, tag = "2")]
     Checkpoint(Box<CheckpointMessage>),
+    #[prost(message, boxed, tag = "3")]
+    Retriever(Box<RetrieverMessage>),
     #[prost(message, boxed, tag = "8")]
     WithOps(Box<ops::WithOpsMessage>),
 }
@@ -214,6 +225,7 @@ pub(crate) fn decode_model_with(
         Content::Model(message) => (*message, None),
         Content::WithOps(message) => message.decode(customs).map(|it| (it.0, Some(it.1.into())))?,
         Content::Checkpoint(_) => return Err(Fault::Checkpoint),
+        Content::Retriever(_) => return Err(Fault::Retriever),
     };
     let mut signature = required(message.signature, "schema")?.decode()?;
     signature.ops = ops;
@@ -249,6 +261,6 @@ pub(crate) fn encode_checkpoint(identity: &Identity, snapshot: &Snapshot) -> Vec
 pub(crate) fn decode_checkpoint(bytes: &[u8]) -> Decoded<(Identity, Snapshot)> {
     match open(bytes)? {
         Content::Checkpoint(message) => message.decode(),
-        Content::Model(_) | Content::WithOps(_) => Err(Fault::damaged("it holds a finished model")),
+        _ => Err(Fault::damaged("it holds a finished model")),
     }
 }

@@ -155,7 +155,7 @@ impl FieldMessage {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-struct LevelsMessage {
+pub(super) struct LevelsMessage {
     #[prost(message, repeated, tag = "1")]
     levels: Vec<LevelMessage>,
     #[prost(uint32, tag = "2")]
@@ -181,7 +181,7 @@ enum LevelKind {
 }
 
 impl LevelsMessage {
-    fn new(levels: &Levels) -> Self {
+    pub(super) fn new(levels: &Levels) -> Self {
         let kinds = levels.iter().map(|level| match level {
             Level::Bool(value) => LevelKind::Bool(*value),
             Level::Integer(value) => LevelKind::Integer(*value),
@@ -192,7 +192,7 @@ impl LevelsMessage {
         Self { lookup, levels: kinds.map(|kind| LevelMessage { kind: Some(kind) }).collect() }
     }
 
-    fn decode(self) -> Decoded<Levels> {
+    pub(super) fn decode(self) -> Decoded<Levels> {
         let levels = self.levels.into_iter().map(|level| {
             Ok(match level.kind.ok_or_else(|| Fault::unknown("kind of level"))? {
                 LevelKind::Bool(value) => Level::Bool(value),

@@ -83,6 +83,11 @@ impl Table<'_> {
         writer.finish()
     }
 
+    /// The columns as Arrow arrays, in the types that a Parquet file would give them.
+    pub fn to_batch(&self) -> Result<arrow_array::RecordBatch> {
+        parquet::batch(self)
+    }
+
     /// Writes the columns as CSV.
     pub fn write_csv(&self, output: &mut dyn Write) -> Result<()> {
         let failed = |error: io::Error| Error::io(Path::new(STREAM), error);

@@ -1,0 +1,157 @@
+//! A trained retriever: its file, and changes to its catalogue.
+
+use std::fmt;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use sapwood_core::Cancel;
+use sapwood_core::threads::Threads;
+use sapwood_retrieval::{Model, Settings};
+use sapwood_table::{Level, Levels, write_atomically};
+
+use super::{EventColumns, TreeIndex, all_known, joined, picked, shown};
+use crate::{Error, Result, file};
+
+/// How a retriever was made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Training {
+    /// The columns of the log.
+    pub columns: EventColumns,
+    /// The settings as they were given.
+    pub settings: Settings,
+    /// The number of users.
+    pub users: usize,
+    /// The number of events.
+    pub events: usize,
+    /// After each round, the geometric mean of the ranks that the vectors alone gave the held-out
+    /// events. Training stopped when it no longer fell.
+    pub held_out_ranks: Vec<f64>,
+}
+
+/// A tree of items with its scorer. It is cheap to clone, and usable from many threads at once.
+#[derive(Clone)]
+pub struct Retriever {
+    pub(crate) model: Model,
+    /// By the ranks of their leaves.
+    pub(crate) items: Arc<Levels>,
+    pub(super) threads: Threads,
+    training: Training,
+}
+
+impl Retriever {
+    pub(crate) fn new(model: Model, items: Levels, training: Training) -> Self {
+        Self { model, items: items.into(), threads: Threads::All, training }
+    }
+
+    /// Reads and validates a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        file::decode_retriever(&file::read(path).map_err(Error::io(path))?)
+            .map_err(|fault| Error::ModelFile { path: Some(path.into()), fault })
+    }
+
+    /// Whether a file says that it holds a retriever. Only its first bytes are read.
+    pub fn is_in(path: impl AsRef<Path>) -> bool {
+        file::holds_retriever(path.as_ref())
+    }
+
+    /// Validates the contents of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        file::decode_retriever(bytes).map_err(|fault| Error::ModelFile { path: None, fault })
+    }
+
+    /// Writes the model file. Whatever goes wrong, `path` holds the old file or the whole new one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, bytes) = (path.as_ref(), self.to_bytes());
+        write_atomically(path, |file| file.write_all(&bytes)).map_err(Error::io(path))
+    }
+
+    /// The contents of the model file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        file::encode_retriever(self)
+    }
+
+    /// The same retriever, searching for batches on these threads.
+    #[must_use]
+    pub fn with_threads(self, threads: Threads) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// How it was made.
+    pub fn training(&self) -> &Training {
+        &self.training
+    }
+
+    /// Every item that it knows, withdrawn ones too, in the order of their leaves.
+    pub fn items(&self) -> &[Level] {
+        &self.items
+    }
+
+    /// Whether it knows an item.
+    pub fn knows(&self, item: &Level) -> bool {
+        self.items.position(item).is_some()
+    }
+
+    /// The items that have been withdrawn.
+    pub fn withdrawn(&self) -> Vec<&Level> {
+        self.model.withdrawn().into_iter().map(|rank| &self.items[rank as usize]).collect()
+    }
+
+    /// The narrowest beam that found 99% of the best ten items for some of the log's users.
+    pub fn beam(&self) -> usize {
+        self.model.beam()
+    }
+
+    /// The most children of a node, and the number of levels.
+    pub fn branch_and_height(&self) -> (usize, usize) {
+        (self.model.shape().branch(), self.model.shape().height())
+    }
+
+    /// A copy of its tree, without the withdrawn items.
+    pub fn tree(&self) -> Result<TreeIndex> {
+        let mut tree = TreeIndex::new(self.model.shape().clone(), Levels::clone(&self.items));
+        tree.withdraw(&self.withdrawn().into_iter().cloned().collect::<Vec<_>>())?;
+        Ok(tree)
+    }
+
+    /// Adds items without training. Each comes with at least one known item that it is like, and
+    /// is scored as the mean of those. The cost grows with the catalogue, so add many at once.
+    pub fn add(&mut self, items: &[(Level, Vec<Level>)]) -> Result<()> {
+        let all = joined(&self.items, items.iter().map(|(item, _)| item))?;
+        let likes = items.iter().map(|(item, like)| match like.is_empty() {
+            true => Err(Error::Data(format!(
+                "the new item {} needs an item that it is like",
+                shown(item)
+            ))),
+            false => all_known(&self.items, like),
+        });
+        let likes: Vec<_> = likes.collect::<Result<_>>()?;
+        let (model, order) =
+            self.threads.install(|| self.model.with_items(&likes, &Cancel::default()))?;
+        (self.items, self.model) = (picked(&all, &order)?.into(), model);
+        Ok(())
+    }
+
+    /// Stops recommending some items. They still count in histories.
+    pub fn withdraw(&mut self, items: &[Level]) -> Result<()> {
+        self.model.withdraw(&all_known(&self.items, items)?);
+        Ok(())
+    }
+
+    /// Recommends withdrawn items again.
+    pub fn restore(&mut self, items: &[Level]) -> Result<()> {
+        self.model.restore(&all_known(&self.items, items)?);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Retriever {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Retriever");
+        fields
+            .field("items", &self.items.len())
+            .field("training", &self.training)
+            .finish_non_exhaustive()
+    }
+}
