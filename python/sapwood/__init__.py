@@ -20,12 +20,15 @@ from ._errors import (
     WorkerLostError,
 )
 from ._estimators import Classifier, Ranker, Regressor, import_model, load
+from ._events import later_events
 from ._explain import Explanation, PartialDependence, PermutationImportance
 from ._file import File
 from ._native import VERSION
 from ._report import Report
+from ._retriever import Retriever
 from ._search import AutoClassifier, AutoRegressor
 from ._trainer import Stats, Step, Trainer
+from ._tree_index import LayerSampler, Node, Samples, TreeIndex
 
 __version__ = VERSION
 
@@ -41,9 +44,11 @@ __all__ = [
     "ExportWarning",
     "File",
     "InternalError",
+    "LayerSampler",
     "LeakWarning",
     "Metric",
     "ModelFileError",
+    "Node",
     "NotCalibratedError",
     "NotFittedError",
     "ParameterError",
@@ -53,13 +58,17 @@ __all__ = [
     "Ranker",
     "Regressor",
     "Report",
+    "Retriever",
+    "Samples",
     "SapwoodError",
     "StaleStampError",
     "Stats",
     "Step",
     "Trainer",
+    "TreeIndex",
     "WorkerLostError",
     "import_model",
+    "later_events",
     "load",
 ]
 

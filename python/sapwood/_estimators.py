@@ -14,6 +14,7 @@ from ._custom import AnyMetric, Callback
 from ._errors import DataError, ExportWarning, LeakWarning, NotFittedError, ParameterError
 from ._parameters import Parameters, reference
 from ._report import Reporting
+from ._retriever import Retriever
 from .ops import _running
 
 Path = str | os.PathLike[str]
@@ -410,8 +411,10 @@ for _estimator in (Classifier, Ranker, Regressor):
     _estimator.__doc__ = f"{_estimator.__doc__}\n{reference()}"
 
 
-def load(path: Path) -> Classifier | Ranker | Regressor:
+def load(path: Path) -> Classifier | Ranker | Regressor | Retriever:
     """Reads a model file that any of Sapwood's interfaces wrote, as a fitted estimator."""
+    if _native.holds_retriever(os.path.expanduser(path)):
+        return Retriever._load(os.path.expanduser(path))
     return _estimator_of(_native.load(os.path.expanduser(path)))
 
 

@@ -12,6 +12,7 @@ mod model;
 mod ops;
 mod params;
 mod report;
+mod retriever;
 mod search;
 mod trainer;
 mod worker;
@@ -37,6 +38,7 @@ mod _native {
         ops::{ArrowTable, PyPipeline, from_bytes_with},
         params::{check_parameter_name, declarations},
         report::{PyReport, summary_html},
+        retriever::{PyLayerSampler, PyRetriever, PyTreeIndex, holds_retriever, later_events},
         search::{run_search_job, search, search_declarations},
         trainer::PyTrainer,
         worker::fit_on_worker,
