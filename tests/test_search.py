@@ -130,8 +130,8 @@ def test_folds_keep_groups_whole_and_times_in_order(rng):
     assert loss() < 0.4 < 0.7 < min(loss(group=group), loss(time=group))
 
 
-def test_a_seed_gives_the_same_model_on_any_threads(stands):
-    X, y = stands
+def test_a_seed_gives_the_same_model_on_any_threads(stands, rng):
+    X, y = stands[0], stands[1] + 5 * rng.normal(size=600)
     first, second, other = (
         regressor(candidate_pool=None, n_jobs=n_jobs, random_state=seed).fit(X, y).predict(X)
         for n_jobs, seed in [(1, 4), (2, 4), (2, 5)]

@@ -1,6 +1,11 @@
 """A search whose candidates are trained as Dask tasks."""
 
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
+
+from distributed import wait
 
 from . import _input, _native
 from ._search import Searching, SearchSettings
@@ -8,11 +13,14 @@ from ._search import Searching, SearchSettings
 S = TypeVar("S", bound=Searching)
 
 
-def fit(estimator: S, X: Any, y: Any, client: Any, **fit_arguments: Any) -> S:
+def fit(
+    estimator: S, X: Any, y: Any, client: Any, timeout: float = 600.0, **fit_arguments: Any
+) -> S:
     """Fits `estimator` on rows in memory, of which every worker gets a copy.
 
     With `max_iterations` in place of a budget, the model is that of a local search. Candidates that
-    are scikit-learn estimators are trained in this process.
+    are scikit-learn estimators are trained in this process. `timeout` is the longest wait, in
+    seconds beyond any budget, for one more candidate.
     """
     names = ("sample_weight", "offset", "group", "time")
     roles = {name: fit_arguments.get(name) for name in names}
@@ -22,10 +30,12 @@ def fit(estimator: S, X: Any, y: Any, client: Any, **fit_arguments: Any) -> S:
     # As a task and not scattered, the rows are sent again if a worker is lost.
     data = client.submit(_same, _Rows(settings, X, y, roles), pure=False)
 
-    def run(jobs: list[bytes]) -> list[bytes]:
+    patience = timeout + (estimator.time_budget or 0)
+
+    def run(jobs: list[bytes], is_cancelled: Callable[[], bool]) -> list[bytes] | None:
         tasks = [client.submit(_train, data, job, pure=False) for job in jobs]
         try:
-            return list(client.gather(tasks))
+            return list(client.gather(tasks)) if _finish(tasks, is_cancelled, patience) else None
         finally:
             client.cancel(tasks)
 
@@ -34,6 +44,23 @@ def fit(estimator: S, X: Any, y: Any, client: Any, **fit_arguments: Any) -> S:
         return estimator._search(X, y, workers=(workers, run), **fit_arguments)
     finally:
         data.cancel()
+
+
+def _finish(tasks: list[Any], is_cancelled: Callable[[], bool], patience: float) -> bool:
+    """Waits for the tasks, unless the search is cancelled first."""
+    deadline = time.monotonic() + patience
+    while waiting := [task for task in tasks if not task.done()]:
+        if is_cancelled():
+            return False
+        if time.monotonic() > deadline:
+            raise TimeoutError(
+                f"no candidate has been trained for {patience:g} s; check that the cluster has "
+                "workers, or raise `timeout`"
+            )
+        with suppress(TimeoutError):
+            wait(waiting, 0.2, return_when="FIRST_COMPLETED")
+            deadline = time.monotonic() + patience
+    return True
 
 
 class _Rows:

@@ -16,8 +16,9 @@ from ._estimators import Classifier, Estimator, Regressor
 from ._report import Report
 
 Pool: TypeAlias = Sequence[Any] | Mapping[str, Any]
-# How many jobs can run side by side, and a function from jobs to their answers.
-Workers: TypeAlias = tuple[int, Callable[[list[bytes]], list[bytes]]]
+# How many jobs can run side by side, and a function from jobs to their answers. That also gets a
+# function that says whether the search has been cancelled, in which case it may give `None`.
+Workers: TypeAlias = tuple[int, Callable[[list[bytes], Callable[[], bool]], list[bytes] | None]]
 
 
 class SearchSettings(NamedTuple):

@@ -8,13 +8,13 @@ use std::time::Instant;
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::{PyBytes, PyCFunction, PyDict};
 use sapwood::custom::{Error, Result};
 use sapwood::search::{
     Candidate, External, Generator, Ground, Job, Recipe, ReplayEntry, Report, Search, SearchParams,
     Searched, Situation, Standing, Term, Trained, Workers, leaderboard,
 };
-use sapwood::{Link, Task, Value};
+use sapwood::{Cancel, Link, Task, Value};
 use sapwood_cli::Board;
 
 use crate::call::{guarded, interruptible};
@@ -105,8 +105,7 @@ fn with_search<T: Send>(
     let metric = settings.metric.as_ref().map(|metric| raised.metric(metric));
     let pool = settings.pool.as_ref().map(|pool| PythonPool(raised.function(pool)));
     let callback = settings.callback.as_ref().map(|callback| raised.function(callback));
-    let workers =
-        settings.workers.as_ref().map(|(count, run)| Remote(*count, raised.function(run)));
+    let workers = settings.workers.as_ref().map(|(count, run)| (*count, raised.function(run)));
     let (before, after) = (pipeline(&settings.before)?, pipeline(&settings.after)?);
     let board = settings.shows_board.then(Board::default);
     let set = guarded(|| set.borrow(&lender, None))?;
@@ -117,6 +116,7 @@ fn with_search<T: Send>(
         search = search.before(before).after(after);
         search = metric.into_iter().fold(search, Search::custom_metric);
         search = pool.into_iter().fold(search, Search::generator);
+        let workers = workers.map(|(count, run)| Remote { count, run, cancel: cancel.clone() });
         search = workers.into_iter().fold(search, Search::workers);
         run(search.cancel(cancel).observer(move |standing| {
             board.iter().for_each(|board| board.show(standing));
@@ -234,16 +234,26 @@ impl Candidate for Estimator {
     }
 }
 
-/// A number of workers, and a function from a list of jobs to their answers.
+/// A `sapwood._search.Workers`.
 #[derive(Debug)]
-struct Remote(usize, Function);
+struct Remote {
+    count: usize,
+    run: Function,
+    cancel: Cancel,
+}
 
 impl Workers for Remote {
     fn count(&self) -> usize {
-        self.0
+        self.count
     }
 
     fn run(&self, jobs: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
-        self.1.with(|run| run.call1((jobs,))?.extract())
+        let cancel = self.cancel.clone();
+        let answers: Option<_> = self.run.with(|run| {
+            let is_cancelled =
+                PyCFunction::new_closure(run.py(), None, None, move |_, _| cancel.is_requested())?;
+            run.call1((jobs, is_cancelled))?.extract()
+        })?;
+        answers.ok_or(Error::Cancelled)
     }
 }

@@ -14,7 +14,8 @@ pub trait Executor: Debug + Send + Sync {
     /// How many jobs it can run side by side.
     fn lanes(&self) -> usize;
 
-    /// A result for each job, in their order. An error of the whole ends the search.
+    /// A result for each job, in their order. An error of the whole ends the search, which
+    /// keeps its best ensemble if that is [`Error::Cancelled`].
     fn run(&self, jobs: &[&Job]) -> Result<Vec<Result<Trained>>>;
 }
 
@@ -61,7 +62,11 @@ pub(crate) fn run_all(
     let stays = |&at: &usize| elsewhere.is_none() || assignments[at].1.recipe.kind == Kind::Custom;
     let (local, remote): (Vec<usize>, Vec<usize>) = (0..assignments.len()).partition(stays);
     if let Some(executor) = elsewhere.filter(|_| !remote.is_empty()) {
-        let done = executor.run(&Vec::from_iter(remote.iter().map(|&at| &assignments[at].1)))?;
+        let done = match executor.run(&Vec::from_iter(remote.iter().map(|&at| &assignments[at].1)))
+        {
+            Err(Error::Cancelled) => Vec::new(),
+            done => done?,
+        };
         remote.iter().zip(done).for_each(|(&at, result)| drop(results[at].set(result)));
     }
 

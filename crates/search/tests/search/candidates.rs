@@ -99,7 +99,8 @@ fn trees_are_refitted_as_one_model_unless_they_are_bagged() {
 
 #[test]
 fn the_adaptive_search_repeats_on_any_threads_and_its_replay_rebuilds_it() {
-    let ground = ground(Task::Regression, curved);
+    // Noise keeps the rounds few.
+    let ground = ground(Task::Regression, |a, b, c| curved(a, b, c) + 2.0 * (1e6 * a).sin());
     let method = Method { max_iterations: Some(2), ..Method::default() };
     let [found, again] =
         [1, 3].map(|count| Threads::Exactly(count).install(|| run(&method, &ground).unwrap()));
