@@ -13,7 +13,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, wait
+from distributed import Client, LocalCluster, get_task_stream, wait
 from numpy.testing import assert_array_equal
 from orchards import only, orchards
 
@@ -92,10 +92,12 @@ def test_arrays_with_weights_validation_and_a_limit(client, rng):
 def test_a_ranker_validates_on_groups_that_span_partitions(client):
     frame, later = only(orchards(), "rank"), only(orchards(600, seed=1), "rank")
     settings = {"n_estimators": 6, "subsample": 0.7}
-    alone = sw.Ranker(**settings).fit(frame, "rank", group="plot", eval_set=(later, "rank"))
+    alone = sw.Ranker(**settings).fit(
+        frame, "rank", group="plot", eval_set={"later": (later, "rank")}
+    )
     data, validation = spread(client, frame, (1000, 2000)), spread(client, later, (50,))
     model = sapwood.dask.fit(
-        sw.Ranker(**settings), data, "rank", group="plot", eval_set=(validation, "rank")
+        sw.Ranker(**settings), data, "rank", group="plot", eval_set={"later": (validation, "rank")}
     )
     assert same(model, alone)
 
@@ -115,6 +117,17 @@ def test_prediction_is_lazy_and_keeps_the_index(client):
     lazy = sapwood.dask.predict(model, broken)
     with pytest.raises(ValueError, match="unreadable"):
         lazy.compute()
+
+
+def test_a_search_spreads_its_candidates_and_finds_what_a_local_one_does(client):
+    frame = only(orchards(400), "crop")
+    settings = {"max_iterations": 1, "folds": 2, "candidate_pool": [sw.Regressor(max_depth=2)]}
+    with get_task_stream(client) as stream:
+        model = sapwood.dask.fit(sw.AutoRegressor(**settings), spread(client, frame, (99,)), "crop")
+    assert sum("train" in str(task["key"]) for task in stream.data) >= 2
+    assert_array_equal(
+        model.predict(frame), sw.AutoRegressor(**settings).fit(frame, "crop").predict(frame)
+    )
 
 
 def test_two_fits_run_at_once(client):

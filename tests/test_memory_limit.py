@@ -112,7 +112,7 @@ def test_what_cannot_keep_a_limit_is_refused(tmp_path):
         sw.Regressor(**LIMIT).cross_validate(files, "y")
     with pytest.raises(ValueError, match="a size of at least 1MB"):
         sw.Regressor(memory_limit=2).fit(files, "y")
-    with pytest.raises(OSError, match="scratch folder .*absent"):
+    with pytest.raises(OSError, match=r"scratch folder .*absent"):
         sw.Regressor(**LIMIT, scratch=tmp_path / "absent").fit(files, "y")
 
 

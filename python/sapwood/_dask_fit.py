@@ -43,6 +43,13 @@ class Outcome:
     sent_bytes: int
 
 
+@dataclass(frozen=True)
+class _Job:
+    estimator: Estimator
+    validation_names: list[str]
+    state: bytes | None
+
+
 class Driver:
     """Runs one fit. No wait lasts longer than `timeout` seconds without progress."""
 
@@ -67,15 +74,15 @@ class Driver:
         rows = self._results(self._client.map(_dask_parts.rows_of, futures, pure=False))
         return list(map(Part, futures, accumulate(rows, initial=0), rows))
 
-    def fit(self, estimator: Estimator, sets: Sequence[list[Part]]) -> Outcome:
-        """Trains on the first of `sets`, and measures the others."""
+    def fit(self, estimator: Estimator, sets: Sequence[list[Part]], names: list[str]) -> Outcome:
+        """Trains on the first of `sets`, and measures the others, which have these `names`."""
         state = None
         for losses in range(MAX_LOSSES + 1):
             stamp, addresses = uuid.uuid4().hex, []
             try:
                 holdings = self._holdings(sets)
                 addresses = list(holdings)
-                outcome = self._attempt(stamp, estimator, holdings, state)
+                outcome = self._attempt(stamp, holdings, _Job(estimator, names, state))
             except WorkerLostError as error:
                 state = self._close(stamp, addresses, wants_state=True) or state
                 if losses == MAX_LOSSES:
@@ -122,27 +129,20 @@ class Driver:
                     own.append(Part(nothing, 0, 0))
         return holdings
 
-    def _attempt(
-        self,
-        stamp: str,
-        estimator: Estimator,
-        holdings: dict[str, list[list[Part]]],
-        state: bytes | None,
-    ) -> Outcome:
+    def _attempt(self, stamp: str, holdings: dict[str, list[list[Part]]], job: _Job) -> Outcome:
         addresses = list(holdings)
         opening = [
             self._on(address, _open, stamp, addresses, position, self._timeout)
             for position, address in enumerate(addresses)
         ]
         self._watch(opening, addresses, time.monotonic() + self._timeout)
-        job = (estimator, state)
         training = [
             self._on(
                 address,
                 _train,
                 stamp,
                 position,
-                _Opaque(job),
+                job,
                 [[part.blocks for part in parts] for parts in sets],
                 [[part.first_row for part in parts] for parts in sets],
             )
@@ -185,7 +185,7 @@ class Driver:
                 wait([it for it in futures if it not in failed], _POLL_SECONDS)
 
     def _close(self, stamp: str, addresses: list[str], wants_state: bool) -> bytes | None:
-        """Ends an attempt at the workers that are left, and gives the furthest state that any saved.
+        """Ends an attempt at the workers that are left, and gives the furthest state of any.
 
         Of two states of one fit, the longer is nearly always the later, and either will do.
         """
@@ -220,13 +220,6 @@ class Driver:
         return list(self._client.gather(futures))
 
 
-@dataclass(frozen=True)
-class _Opaque:
-    """Keeps Dask from looking for futures in a value."""
-
-    value: Any
-
-
 def _error(future: Any, timeout: float) -> BaseException:
     """A failed task's own error. One that the cluster ended has only lost its worker."""
     if future.status == "cancelled":
@@ -242,22 +235,23 @@ def _open(stamp: str, addresses: list[str], position: int, timeout: float) -> No
 def _train(
     stamp: str,
     position: int,
-    job: _Opaque,
+    job: _Job,
     sets: list[list[list[Block]]],
     first_rows: list[list[int]],
 ) -> Outcome | None:
     # A fit that waits for its peers must not hold the slot that another fit's task needs.
     secede()
     worker, channel = get_worker(), _dask_channel.find(stamp, position)
-    estimator, channel.saved = job.value
+    estimator, channel.saved = job.estimator, job.state
     if estimator.n_jobs is None:
         estimator = copy.copy(estimator).set_params(n_jobs=worker.state.nthreads)
     blocks = [
         [block.native(first) for part, first in zip(*own, strict=True) for block in part]
         for own in zip(sets, first_rows, strict=True)
     ]
+    settings, earlier = estimator._fit_arguments()
     try:
-        model = _native.fit_on_worker(*estimator._fit_arguments(), blocks, channel)
+        model = _native.fit_on_worker(settings, earlier, blocks, job.validation_names, channel)
     except Exception as error:
         error.add_note(f"Raised by worker {worker.address}.")
         raise

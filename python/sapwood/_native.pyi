@@ -51,6 +51,7 @@ def fit_on_worker(
     settings: Settings,
     warm_start: Model | None,
     sets: list[list[tuple[_Labelled, int, NDArray[np.uint32] | None]]],
+    validation_names: list[str],
     channel: object,
 ) -> Model: ...
 def search(

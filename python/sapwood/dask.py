@@ -11,10 +11,11 @@ try:
 except ImportError as error:
     raise ImportError("sapwood.dask needs Dask: pip install 'sapwood[dask]'") from error
 
-from . import _dask_parts
+from . import _dask_parts, _dask_search
 from ._dask_fit import Driver, log
 from ._errors import DataError, ParameterError
 from ._estimators import Estimator, Ranker, validation_sets
+from ._search import Searching
 
 __all__ = ["fit", "predict", "predict_proba", "predict_raw"]
 
@@ -40,33 +41,47 @@ def fit(
     they are spread. `target` and the other roles name columns, or are Dask collections with the
     partitions of `data`. `eval_set` is as in `Classifier.fit`, made of Dask collections.
 
+    A search spreads its candidates instead: every worker gets all the rows, which may also be
+    given in memory.
+
     `timeout` is the longest wait, in seconds, for a partition or for another worker's answer.
     """
     if target is None:
         raise DataError("fit needs `target`: the name of a column, or a Dask series or array")
     if not timeout > 0:
         raise ParameterError(f"`timeout` must be a number of seconds above 0, not {timeout!r}")
+    client = client or get_client()
     roles = {
-        "y": target,
         "sample_weight": sample_weight,
         "offset": offset,
         "group": group,
         "time": time,
     }
-    sets, by_group = [(data, roles)], isinstance(estimator, Ranker)
+    if isinstance(estimator, Searching):
+        X, y = _in_memory(client, data), _in_memory(client, target)
+        roles = {role: _in_memory(client, values) for role, values in roles.items()}
+        return _dask_search.fit(estimator, X, y, client, eval_set=eval_set, **roles)
+
+    sets, by_group = [(data, {"y": target} | roles)], isinstance(estimator, Ranker)
+    names = []
     for given in validation_sets(eval_set):
         if "ds_id" in given:
             raise ParameterError("on a cluster, `eval_set` is a list: its sets have no names")
         # A ranker's validation rows are shuffled by the column that its training rows name.
         usual = {"group": group} if by_group and isinstance(group, str) else {}
+        names.append(given.pop("ds_id", ""))
         sets.append((given.pop("X"), usual | given))
 
-    driver = Driver(client or get_client(), timeout)
+    driver = Driver(client, timeout)
     parts = [driver.spread(*each, by_group) for each in sets]
-    outcome = driver.fit(estimator, parts)
+    outcome = driver.fit(estimator, parts, names)
     traffic = (outcome.workers, outcome.sent_bytes, outcome.exchanges)
     log.info("%d workers trained; the first sent %d bytes in %d exchanges", *traffic)
     return estimator._adopt_fitted(outcome.model, target)
+
+
+def _in_memory(client: Any, values: Any) -> Any:
+    return client.compute(values, sync=True) if dask.is_dask_collection(values) else values
 
 
 def predict(model: Estimator, data: Any) -> Any:

@@ -62,6 +62,7 @@ pub fn fit_on_worker<'py>(
     settings: Settings<'py>,
     warm_start: Option<&Bound<'py, PyModel>>,
     sets: Vec<Vec<GivenBlock<'py>>>,
+    validation_names: Vec<String>,
     channel: &Bound<'py, PyAny>,
 ) -> PyResult<PyModel> {
     let (py, lender, raised) = (channel.py(), Lender::default(), Raised::default());
@@ -98,7 +99,7 @@ pub fn fit_on_worker<'py>(
                     .collect()
             })
             .collect();
-        let fit = Fit::on_worker(&sets[0], channel);
+        let fit = Fit::on_worker(&sets[0], channel).validation_names(validation_names);
         options
             .apply(sets[1..].iter().fold(fit, |fit, set| fit.validation_in_blocks(set)), cancel)
             .run()

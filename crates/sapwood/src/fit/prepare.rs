@@ -15,6 +15,9 @@ use crate::model::Record;
 use crate::signature::Signature;
 use crate::{Dataset, Error, Model, Result, Task, class_weights, warm_start};
 
+/// What the ranking losses hold for each row, none of which can spill.
+const RANKING_ROW_BYTES: usize = 64;
+
 /// A fit's data sets without their derived features, and its parameters as the engine takes them.
 struct Encoded<'t> {
     signature: Signature,
@@ -86,12 +89,11 @@ impl Job<'_> {
             Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
         let sets = each_set(&self.validation, |set| set.resolve(Some(&signature)))?;
         let validation = each_set(&sets, |set| signature.encode_own(set))?;
-        then(Encoded { signature, params, training, validation }, &|_, error| match validation_set(
-            &error,
-        ) {
+        let locate = |_: &Signature, error| match validation_set(&error) {
             Some(position) => in_set(position)(sets[position].locate(error)),
             None => data.locate(error),
-        })
+        };
+        then(Encoded { signature, params, training, validation }, &locate)
     }
 
     /// Encodes blocks into columns of the fit's own.
@@ -150,6 +152,10 @@ impl Job<'_> {
             is_maximised: self.last_metric_is_maximised(&signature, params)?,
             ..Record::new(params.clone())
         };
+        let site = training.labels.site.clone();
+        let memory = site.memory().filter(|_| signature.task == Task::Ranking);
+        let _pairs =
+            memory.map(|it| it.reserve(RANKING_ROW_BYTES * training.labels.rows())).transpose()?;
         if derives && training.labels.groups.is_none() && training.labels.times.is_none() {
             let groups = groups_of_copies(&training.features, &training.labels);
             training.labels.groups = groups.map(|groups| shelf.lend(groups));
