@@ -1,0 +1,145 @@
+"""Reading CSV and Parquet against polars, and the way from a CSV file to a saved model."""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .. import cases
+from ..datasets import Dataset
+from ..engines import ENGINES, SAPWOOD, THREADS, Engine, Settings
+from ..options import Options
+from ..report import Row, Table, time_ratio
+from ..timing import (
+    WARM_UP_ROWS,
+    Contestant,
+    Trial,
+    accurate,
+    fastest_peer,
+    find,
+    isolated,
+    race,
+    warm_up,
+)
+
+CASES = [cases.TALL, cases.SKEWED, cases.FLIGHTS]
+
+TARGET = "target"
+STUMP = Settings(rounds=1, depth=1)
+
+
+def _polars() -> Any:
+    # Its threads would not survive a fork, so only the timed processes import it.
+    os.environ["POLARS_MAX_THREADS"] = str(THREADS)
+    return import_module("polars")
+
+
+def _frame(X: Any) -> pd.DataFrame:
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+
+
+def _write(data: Dataset, folder: Path) -> None:
+    frame = _polars().from_pandas(_frame(data.X).assign(**{TARGET: data.y}))
+    for stem, rows in (("data", frame), ("head", frame[:WARM_UP_ROWS])):
+        rows.write_csv(folder / f"{stem}.csv")
+        rows.write_parquet(folder / f"{stem}.parquet")
+
+
+def _contestant(
+    name: str, path: Path, work: Callable[[Path], Any], score: Callable[[Any], float] = len
+) -> Contestant:
+    def prepare() -> Trial:
+        warm_up(partial(work, path.with_stem("head")))
+        return Trial(partial(work, path), score)
+
+    return Contestant(name, prepare)
+
+
+def _read(path: Path) -> Any:
+    return getattr(_polars(), f"read_{path.suffix[1:]}")(path)
+
+
+def _reading(case: str, data: Dataset, path: Path, options: Options) -> Row:
+    """Sapwood has no call that only reads, so its times also hold a one-split model's work."""
+
+    def fit(X: Any) -> Any:
+        return SAPWOOD.estimator(STUMP, data).fit(X, TARGET)
+
+    model = pickle.loads(isolated(lambda: pickle.dumps(fit(path.with_stem("head")))))
+    timed = [
+        _contestant("polars", path, _read),
+        _contestant(SAPWOOD.name, path, model.predict),
+        _contestant("polars, then a fit", path, lambda path: [fit(_read(path))]),
+        _contestant(f"{SAPWOOD.name}, a fit", path, lambda path: [fit(path)]),
+    ]
+    race(timed, options)
+    return {
+        "File": f"{case}{path.suffix}",
+        "MB": path.stat().st_size / 1e6,
+        "polars reads, s": timed[0].seconds,
+        "Sapwood predicts, s": timed[1].seconds,
+        "polars / Sapwood": time_ratio(timed[0], timed[1]),
+        "Fit through polars, s": timed[2].seconds,
+        "Fit from the file, s": timed[3].seconds,
+        "Through / from": time_ratio(timed[2], timed[3]),
+    }
+
+
+def _training(engine: Engine, settings: Settings, data: Dataset, path: Path) -> Contestant:
+    has_categories = isinstance(data.X, pd.DataFrame)
+
+    def own(path: Path) -> Any:
+        model = engine.estimator(settings, data).fit(path, TARGET)
+        model.save(path.with_suffix(".model"))
+        return model
+
+    def peer(path: Path) -> Any:
+        polars, frame = _polars(), _read(path)
+        y, X = frame[TARGET].to_numpy(), frame.drop(TARGET)
+        X = (
+            X.cast({polars.String: polars.Categorical}).to_pandas()
+            if has_categories
+            else X.to_numpy()
+        )
+        read = engine.adapt(replace(data, X=X, y=y))
+        model = engine.fit(settings if len(y) > WARM_UP_ROWS else STUMP, read)
+        path.with_suffix(".model").write_bytes(pickle.dumps(model))
+        return model
+
+    def score(model: Any) -> float:
+        return data.loss(engine.predict(model, engine.adapt(data).X_test))
+
+    return _contestant(engine.name, path, own if engine is SAPWOOD else peer, score)
+
+
+def run(options: Options) -> Iterator[Table]:
+    reading, training = [], []
+    for case, data in cases.chosen(CASES, options):
+        with tempfile.TemporaryDirectory() as name:
+            text = Path(name) / "data.csv"
+            isolated(partial(_write, data, text.parent))
+            for path in (text, text.with_suffix(".parquet")):
+                reading.append(_reading(case.name, data, path, options))
+            timed = [_training(ENGINES[it], case.settings, data, text) for it in options.engines]
+            race(timed, options, accurate)
+        own, best = find(timed, SAPWOOD.name), fastest_peer(accurate(timed))
+        training.append(
+            {
+                "Case": case.name,
+                "Sapwood, s": own and own.seconds,
+                "Fastest peer": best and best.name,
+                "polars and that peer, s": best and best.seconds,
+                "Ratio": time_ratio(best, own),
+                "Sapwood's loss": own and own.score,
+                "That peer's loss": best and best.score,
+            }
+        )
+    yield Table("Reading a file", reading)
+    yield Table("From a CSV file to a saved model", training)
