@@ -49,7 +49,7 @@ CASES = [cases.Case(name, partial(_numbers, name)) for name in TABLES]
 
 
 def _sapwood(data: Dataset, folds: int | None = None, **settings: Any) -> Model:
-    """A search of one candidate, which is the average of its folds' networks."""
+    """A search of one candidate, which is the average of its folds unless it is not bagged."""
     sapwood = import_module(SAPWOOD.module)
     kind = sapwood.AutoClassifier if data.classes else sapwood.AutoRegressor
     pool = [{"kind": "mlp", "hidden": HIDDEN, "bagged": True, **settings}]
@@ -85,13 +85,14 @@ def _loss(make: Callable[[Dataset], Model], data: Dataset) -> float:
 
 
 def _accuracy(data: Dataset) -> Row:
-    own = _loss(_sapwood, data)
+    own = _loss(partial(_sapwood, folds=2, bagged=False), data)
     peers = [_loss(partial(_scikit_learn, early_stopping=it), data) for it in (False, True)]
     return {
-        "Sapwood's loss": own,
+        "Loss of one network": own,
+        "Loss of the folds' average": _loss(_sapwood, data),
         "scikit-learn's loss": peers[0],
         "Its loss with early stopping": peers[1],
-        "Sapwood's / its better": own / min(peers),
+        "One network's / its better": own / min(peers),
     }
 
 

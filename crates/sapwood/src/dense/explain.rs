@@ -50,7 +50,7 @@ impl Dense {
         if self.perceptrons() == 0 {
             return Ok(());
         }
-        let problem = "cannot be found for a model with an MLP member; its Shapley values can";
+        let problem = "cannot be on for a model with an MLP member, whose values are sampled";
         Err(Error::parameter("interactions", problem))
     }
 
