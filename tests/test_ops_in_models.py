@@ -311,6 +311,15 @@ def test_calibration_learns_from_rows_that_a_model_has_not_seen(classes):
     assert losses[0] < min(0.8 * losses[1], np.log(classes))
 
 
+def test_a_row_alone_may_lack_a_vector():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"u": list(rng.random((60, 3))), "v": [None, *rng.random((59, 3))]})
+    chain = [ops.Softmax("v", "p"), ops.Add(["u", "v"], "sum"), ops.Gather("v", "most")]
+    chain += [ops.Argmax("p", "best"), ops.Log("v")]
+    model = sw.Regressor(before=chain, **QUICK).fit(X, rng.random(60))
+    assert model.predict(X[:1])[0] == model.predict(X)[0]
+
+
 def test_a_search_takes_ops(tmp_path):
     train, once = houses(120), {"max_iterations": 1, "folds": 2, "candidate_pool": ["linear"]}
     after = [ops.Log("prediction", "log")]

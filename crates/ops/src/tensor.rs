@@ -131,6 +131,11 @@ impl Tensor {
         self.shape.iter().product()
     }
 
+    /// Whether it has rows and all are missing. These do not show what shape they would have.
+    pub fn is_blank(&self) -> bool {
+        self.rows > 0 && self.values.iter().all(|value| value.is_nan())
+    }
+
     /// Other values for the same rows and shape.
     pub fn holding(self, values: impl Into<ScalarBuffer<f64>>) -> Self {
         Self { values: values.into(), ..self }

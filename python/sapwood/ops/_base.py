@@ -141,7 +141,7 @@ class Pipeline(Sequence[Op]):
     """Ops in order. Before any of them runs, it is checked that each will find its keys."""
 
     def __init__(self, ops: Iterable[Op] = ()) -> None:
-        ops = [ops] if isinstance(ops, Op) or not isinstance(ops, Iterable) else list(ops)
+        ops = [ops] if isinstance(ops, Op | str) or not isinstance(ops, Iterable) else list(ops)
         for op in ops:
             if not isinstance(op, Op):
                 hint = "; wrap a function in sapwood.ops.Custom" if inspect.isroutine(op) else ""

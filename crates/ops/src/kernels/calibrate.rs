@@ -202,7 +202,10 @@ pub(super) fn learn(
 
 pub(super) fn apply(input: &Input<'_>, curves: &[Curve], adds_up: bool) -> Result<ArrayRef> {
     let (tensor, width) = (input.tensor()?, curves.len());
-    if tensor.size() != width && tensor.rows > 0 {
+    if tensor.rows == 0 || tensor.is_blank() {
+        return Ok(tensor.into_array());
+    }
+    if tensor.size() != width {
         let problem = format!("has {} probabilities a row, not {width}", tensor.size());
         return Err(input.error(None, problem));
     }

@@ -34,6 +34,9 @@ pub(super) fn arithmetic(action: &Action, inputs: &[Input<'_>]) -> Result<ArrayR
     for input in &inputs[1..] {
         let next = read(input)?;
         if next.shape != first.shape {
+            if let Some(blank) = [&first, &next].into_iter().find(|it| it.is_blank()) {
+                return Ok(blank.clone().into_array());
+            }
             let (own, other) = (&next.shape, &first.shape);
             let problem = format!("has rows of shape {own:?}, but `{}` {other:?}", inputs[0].key);
             return Err(input.error(None, problem));

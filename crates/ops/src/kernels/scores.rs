@@ -16,8 +16,7 @@ fn runs(input: &Input<'_>) -> Result<(Tensor, usize, usize)> {
     let mut tensor = input.tensor()?;
     let width = match tensor.shape.pop() {
         Some(width) => width,
-        // Rows that are all missing do not show that they would be lists.
-        None if tensor.values.iter().all(|value| value.is_nan()) => 0,
+        None if tensor.rows == 0 || tensor.is_blank() => 0,
         None => {
             return Err(input.error(None, "has one value a row, not a list; `stack` joins columns"));
         }
@@ -28,6 +27,9 @@ fn runs(input: &Input<'_>) -> Result<(Tensor, usize, usize)> {
 
 pub(super) fn softmax(input: &Input<'_>) -> Result<ArrayRef> {
     let mut tensor = input.tensor()?;
+    if tensor.is_blank() {
+        return Ok(tensor.into_array());
+    }
     if tensor.shape.is_empty() {
         let pairs = tensor.values.iter().flat_map(|&log_odds| [0.0, log_odds]).collect();
         tensor = Tensor::new(pairs, tensor.rows, &[2]);
