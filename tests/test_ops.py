@@ -267,7 +267,7 @@ def test_fill_keeps_the_type():
 
 
 def test_date_parts_agree_with_polars():
-    times = np.random.default_rng(0).integers(-(2**52), 2**52, 2000).astype("M8[us]")
+    times = np.random.default_rng(0).integers(-(2**52), 2**52, 300_000).astype("M8[us]")
     times[:2] = "2024-02-29T23:59:59.999999", "NaT"
     parts = {"year": "year", "month": "month", "day": "day", "hour": "hour"}
     parts |= {"day_of_week": "weekday", "day_of_year": "ordinal_day"}

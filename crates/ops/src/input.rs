@@ -19,7 +19,7 @@ use arrow_schema::{DataType, TimeUnit as ArrowUnit};
 use sapwood_core::{Column, MISSING_INTEGER, Values};
 use sapwood_table::{Field, Kind, Level, RawColumn, Roles, Scalar, Schema, Table, TimeUnit};
 
-use crate::tensor::{Bounds, Lists, Tensor, by_rows, flags, ragged};
+use crate::tensor::{Bounds, Lists, Tensor, by_rows, flags, map_wide, ragged};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -261,10 +261,10 @@ impl<'b> Input<'b> {
 /// Numbers as floats, with NaN for nulls.
 pub(crate) fn floats(numbers: &ArrayRef) -> Result<ScalarBuffer<f64>> {
     let wide = match numbers.as_primitive_opt::<Int64Type>() {
-        Some(integers) => integers.unary(|integer| match integer {
-            MISSING_INTEGER => f64::NAN,
-            _ => integer as f64,
-        }),
+        Some(integers) => {
+            let float = |it: i64| if it == MISSING_INTEGER { f64::NAN } else { it as f64 };
+            Float64Array::new(map_wide(integers.values(), float).into(), integers.nulls().cloned())
+        }
         None => cast(numbers, &DataType::Float64)?.as_primitive::<Float64Type>().clone(),
     };
     Ok(or_else(&wide, f64::NAN))

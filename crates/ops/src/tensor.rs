@@ -141,10 +141,10 @@ impl Tensor {
         Self { values: values.into(), ..self }
     }
 
-    /// A cheap function of each value. Memory bounds it, so threads would not help.
-    #[inline]
-    pub fn map(self, function: impl Fn(f64) -> f64) -> Self {
-        let values: Vec<_> = self.values.iter().map(|&value| function(value)).collect();
+    /// [`map_wide`] of its values.
+    #[inline(always)]
+    pub fn map(self, function: impl Fn(f64) -> f64 + Copy + Sync) -> Self {
+        let values = map_wide(&self.values, function);
         self.holding(values)
     }
 
@@ -154,20 +154,46 @@ impl Tensor {
     }
 }
 
+/// A function of each value, on all threads and in the widest vectors.
+#[inline(always)]
+pub(crate) fn map_wide<T: Copy + Sync, R: Clone + Default + Send>(
+    values: &[T],
+    function: impl Fn(T) -> R + Copy + Sync,
+) -> Vec<R> {
+    by_rows(values.len(), 1, |range, results| map_into(&values[range], results, function))
+}
+
+/// The same on this thread. The function should own what it captures: the loop is not vectorised
+/// if a result might overwrite that.
+#[inline(always)]
+pub(crate) fn map_into<T: Copy, R>(
+    values: &[T],
+    results: &mut [R],
+    function: impl Fn(T) -> R + Copy,
+) {
+    #[inline(always)]
+    fn each<T: Copy, R>(values: &[T], results: &mut [R], function: impl Fn(T) -> R) {
+        for (result, &value) in results.iter_mut().zip(values) {
+            *result = function(value);
+        }
+    }
+    dispatch!(simd::level(), _ => each(values, results, function));
+}
+
 /// Whether each value passes a cheap test, on all threads and in the widest vectors.
 #[inline(always)]
 pub(crate) fn flags<T: Copy + Sync>(
     values: &[T],
-    test: impl Fn(T) -> bool + Sync,
+    test: impl Fn(T) -> bool + Copy + Sync,
 ) -> BooleanBuffer {
     let (whole, rest) = values.as_chunks::<64>();
     let mut words = by_rows(whole.len(), 1, |range, words: &mut [u64]| {
         let whole = &whole[range];
         dispatch!(simd::level(), _ => for (word, values) in words.iter_mut().zip(whole) {
-            *word = packed(values, &test);
+            *word = packed(values, test);
         });
     });
-    words.push(packed(rest, &test));
+    words.push(packed(rest, test));
     BooleanBuffer::new(words.into(), 0, values.len())
 }
 

@@ -9,7 +9,7 @@ use super::gather::{out_of_range, positions};
 use super::numbers::ln;
 use crate::input::Input;
 use crate::op::Learned;
-use crate::tensor::{Tensor, try_by_rows};
+use crate::tensor::{Tensor, flags, map_into, try_by_rows};
 use crate::{Calibration, Result, State};
 
 /// A probability is held this far from 0 and 1 before its log-odds are taken.
@@ -32,6 +32,7 @@ struct Observed {
     weight: f64,
 }
 
+#[inline(always)]
 fn log_odds(probability: f64) -> f64 {
     let held = probability.clamp(MARGIN, 1.0 - MARGIN);
     ln(held / (1.0 - held))
@@ -49,19 +50,28 @@ impl Curve {
         }
     }
 
-    #[inline]
-    fn at(&self, predicted: f64) -> f64 {
-        match self {
-            _ if predicted.is_nan() => predicted,
-            Self::Sigmoid([slope, intercept]) => sigmoid(slope * log_odds(predicted) + intercept),
-            Self::Points(points) => match points.partition_point(|point| point[0] <= predicted) {
+    fn write(&self, predicted: &[f64], results: &mut [f64]) {
+        let points = match *self {
+            Self::Sigmoid([slope, intercept]) => {
+                return map_into(
+                    predicted,
+                    results,
+                    #[inline(always)]
+                    move |it| sigmoid(slope * log_odds(it) + intercept),
+                );
+            }
+            Self::Points(ref points) => points,
+        };
+        for (result, &predicted) in results.iter_mut().zip(predicted) {
+            *result = match points.partition_point(|point| point[0] <= predicted) {
+                _ if predicted.is_nan() => predicted,
                 0 => points[0][1],
                 next if next == points.len() => points[next - 1][1],
                 next => {
                     let ([x0, y0], [x1, y1]) = (points[next - 1], points[next]);
                     y0 + (y1 - y0) * (predicted - x0) / (x1 - x0)
                 }
-            },
+            };
         }
     }
 
@@ -152,7 +162,8 @@ fn check_probabilities(
     tensor: &Tensor,
     values: std::ops::Range<usize>,
 ) -> Result<()> {
-    match values.into_iter().find(|&at| tensor.values[at] < 0.0 || tensor.values[at] > 1.0) {
+    let strays = flags(&tensor.values[values.clone()], |it| it.min(1.0 - it) < 0.0);
+    match strays.set_indices().next().map(|at| values.start + at) {
         Some(at) => {
             let problem = format!("has {}, which is not a probability", tensor.values[at]);
             Err(input.error(Some(at / tensor.size()), problem))
@@ -212,15 +223,15 @@ pub(super) fn apply(input: &Input<'_>, curves: &[Curve], adds_up: bool) -> Resul
     let values = try_by_rows(tensor.rows, width, |rows, calibrated: &mut [f64]| -> Result<()> {
         let values = rows.start * width..rows.end * width;
         check_probabilities(input, &tensor, values.clone())?;
-        let given = tensor.values[values].chunks_exact(width);
-        for (row, given) in calibrated.chunks_exact_mut(width).zip(given) {
-            for ((value, curve), &given) in row.iter_mut().zip(curves).zip(given) {
-                *value = curve.at(given);
-            }
-            if adds_up {
-                let total: f64 = row.iter().sum();
-                row.iter_mut().for_each(|value| *value /= total);
-            }
+        let (given, mut results) = (&tensor.values[values], vec![0.0; rows.len()]);
+        for (at, curve) in curves.iter().enumerate() {
+            let column: Vec<_> = given.chunks_exact(width).map(|row| row[at]).collect();
+            curve.write(&column, &mut results);
+            calibrated.chunks_exact_mut(width).zip(&results).for_each(|(row, &it)| row[at] = it);
+        }
+        for row in calibrated.chunks_exact_mut(width).take_while(|_| adds_up) {
+            let total: f64 = row.iter().sum();
+            row.iter_mut().for_each(|value| *value /= total);
         }
         Ok(())
     })?;

@@ -1,17 +1,17 @@
 //! One type as another.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_schema::DataType;
-use fearless_simd::dispatch;
-use sapwood_core::{MISSING_INTEGER, simd};
+use sapwood_core::{MISSING_INTEGER, math};
 use sapwood_table::RawColumn;
 
 use crate::input::{Input, floats, integers};
-use crate::tensor::{flags, try_by_rows};
+use crate::tensor::{flags, map_into, try_by_rows};
 use crate::{CastType, Result};
 
 pub(super) fn cast(input: &Input<'_>, to: CastType) -> Result<ArrayRef> {
@@ -55,25 +55,32 @@ pub(super) fn category(values: &ArrayRef) -> Result<ArrayRef> {
     )?)
 }
 
+/// Below this, floats become integers in vectors.
+const SMALL: f64 = (1u64 << 51) as f64;
+
 fn whole(input: &Input<'_>) -> Result<ArrayRef> {
     let numbers = input.numbers()?;
     if numbers.as_primitive_opt::<arrow_array::types::Int64Type>().is_some() {
         return Ok(numbers);
     }
     let values = floats(&numbers)?;
-    let is_too_large = |value: &f64| value.abs() >= -(i64::MIN as f64);
+    let has_gaps = AtomicBool::new(false);
     let cut = try_by_rows(values.len(), 1, |range, cut: &mut [i64]| {
         let (first, values) = (range.start, &values[range]);
-        // Without an early end, the search is vectorised.
-        if values.iter().fold(false, |any, value| any | is_too_large(value)) {
-            let at = values.iter().position(is_too_large).expect("there is one");
-            let problem = format!("is {}, which no 64-bit integer holds", values[at]);
-            return Err(input.error(Some(first + at), problem));
+        if flags(values, |value| value.abs() < SMALL).count_set_bits() == values.len() {
+            map_into(values, cut, |value| math::round_to_integer(value.trunc()));
+            return Ok(());
         }
-        dispatch!(simd::level(), _ => for (whole, &value) in cut.iter_mut().zip(values) {
+        has_gaps.store(true, Ordering::Relaxed);
+        for (row, (whole, &value)) in (first..).zip(cut.iter_mut().zip(values)) {
+            if value.abs() >= -(i64::MIN as f64) {
+                return Err(
+                    input.error(Some(row), format!("is {value}, which no 64-bit integer holds"))
+                );
+            }
             *whole = if value.is_nan() { MISSING_INTEGER } else { value as i64 };
-        });
+        }
         Ok(())
     })?;
-    Ok(Arc::new(integers(cut)))
+    Ok(Arc::new(if has_gaps.into_inner() { integers(cut) } else { cut.into() }))
 }

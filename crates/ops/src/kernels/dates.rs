@@ -13,6 +13,9 @@ use crate::{DatePart, Literal, Result};
 
 pub(super) const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
 
+/// From 1901 to 2079. Many rows look these days up rather than work each out.
+const USUAL_DAYS: std::ops::Range<i64> = -25_000..40_000;
+
 pub(super) fn parts(input: &Input<'_>, parts: &[DatePart]) -> Result<Vec<ArrayRef>> {
     let ticks = or_else(&input.times()?, MISSING_INTEGER);
     let column = |&wanted: &DatePart| -> ArrayRef {
@@ -26,9 +29,15 @@ pub(super) fn parts(input: &Input<'_>, parts: &[DatePart]) -> Result<Vec<ArrayRe
         };
         let cut =
             |value: f64| if wanted == DatePart::Hour { f64::from(value as u8) } else { value };
+        let of = |ticks| part.of(ticks, MICROSECONDS_A_DAY).map_or(f64::NAN, cut);
+        let is_worth_listing = part != Part::Hour && ticks.len() > 4 * USUAL_DAYS.count();
+        let days = USUAL_DAYS.take_while(|_| is_worth_listing);
+        let listed: Vec<_> = days.map(|day| of(day * MICROSECONDS_A_DAY) as u16).collect();
         let values = by_rows(ticks.len(), 1, |range, values: &mut [f64]| {
             for (value, &ticks) in values.iter_mut().zip(&ticks[range]) {
-                *value = part.of(ticks, MICROSECONDS_A_DAY).map_or(f64::NAN, cut);
+                let since = ticks.wrapping_sub(USUAL_DAYS.start * MICROSECONDS_A_DAY) as u64;
+                let day = (since / MICROSECONDS_A_DAY as u64) as usize;
+                *value = listed.get(day).map_or_else(|| of(ticks), |&known| known.into());
             }
         });
         Arc::new(Float64Array::from(values))

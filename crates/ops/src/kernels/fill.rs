@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, Scalar, StringArray,
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, Scalar, StringArray, StringViewArray,
     TimestampMicrosecondArray,
 };
 use arrow_schema::DataType;
@@ -30,7 +30,7 @@ pub(super) fn fill(input: &Input<'_>, value: &Literal) -> Result<ArrayRef> {
 }
 
 fn with_number(input: &Input<'_>, value: &Literal, number: f64) -> Result<ArrayRef> {
-    let filled = |value: f64| if value.is_nan() { number } else { value };
+    let filled = move |value: f64| if value.is_nan() { number } else { value };
     if input.lists()?.is_some() {
         return Ok(input.tensor()?.map(filled).into_array());
     }
@@ -57,6 +57,20 @@ fn with_number(input: &Input<'_>, value: &Literal, number: f64) -> Result<ArrayR
 pub(super) fn with_text(texts: &ArrayRef, text: &str) -> Result<ArrayRef> {
     let Some(nulls) = texts.nulls() else { return Ok(texts.clone()) };
     let filling = arrow_cast::cast(&StringArray::from(vec![text]), texts.data_type())?;
+    if let Some(views) = texts.as_string_view_opt().filter(|_| text.len() <= 12) {
+        let (mut filled, own) = (views.views().to_vec(), filling.as_string_view().views()[0]);
+        (!nulls.inner()).set_indices().for_each(|row| filled[row] = own);
+        // SAFETY: each view is a present row's own, over the same buffers, or that of a text which
+        // is short enough to lie within the view.
+        let filled = unsafe {
+            StringViewArray::new_unchecked(
+                filled.into(),
+                views.data_buffers().to_vec().into(),
+                None,
+            )
+        };
+        return Ok(Arc::new(filled));
+    }
     let present = BooleanArray::new(nulls.inner().clone(), None);
     Ok(arrow_select::zip::zip(&present, texts, &Scalar::new(filling))?)
 }

@@ -10,7 +10,7 @@ use arrow_buffer::BooleanBuffer;
 use sapwood_core::threads;
 use sapwood_table::RawColumn;
 
-use super::text::Fingerprints;
+use super::hash::Fingerprints;
 use super::{inputs, time_of};
 use crate::input::Input;
 use crate::tensor::{CHUNK, flags, try_by_rows};
@@ -47,22 +47,28 @@ fn within(input: &Input<'_>, bound: &Literal, is_lower: bool) -> Result<BooleanB
     if let Some(bound) = time_of(bound) {
         let times = input.times()?;
         let held =
-            flags(times.values(), |time| if is_lower { time >= bound } else { time <= bound });
+            flags(times.values(), move |time| if is_lower { time >= bound } else { time <= bound });
         return Ok(times.nulls().map_or(held.clone(), |nulls| &held & nulls.inner()));
     }
     let (values, bound) = (input.floats()?, bound.number().expect("the op has been checked"));
-    Ok(if is_lower { flags(&values, |it| it >= bound) } else { flags(&values, |it| it <= bound) })
+    Ok(if is_lower {
+        flags(&values, move |it| it >= bound)
+    } else {
+        flags(&values, move |it| it <= bound)
+    })
 }
 
 fn among(input: &Input<'_>, values: &[Literal]) -> Result<BooleanBuffer> {
     let listed = RawColumn::Scalars(values.iter().map(Literal::scalar).collect());
-    let listed = Fingerprints::new(&input.holding(&listed))?.at(0..values.len())?.into_owned();
-    let listed: HashSet<_, foldhash::fast::RandomState> = listed.into_iter().flatten().collect();
+    let mut bits = vec![0; values.len()];
+    Fingerprints::new(&input.holding(&listed))?.write(0..values.len(), &mut bits)?;
+    let listed: HashSet<_, foldhash::fast::RandomState> =
+        bits.into_iter().filter(|&it| it != 0).collect();
     let column = Fingerprints::new(input)?;
     let found = try_by_rows(input.rows(), 1, |rows, found: &mut [bool]| -> Result<()> {
-        for (found, value) in found.iter_mut().zip(&*column.at(rows)?) {
-            *found = value.is_some_and(|value| listed.contains(&value));
-        }
+        let mut bits = vec![0; rows.len()];
+        column.write(rows, &mut bits)?;
+        found.iter_mut().zip(bits).for_each(|(found, bits)| *found = listed.contains(&bits));
         Ok(())
     })?;
     Ok(flags(&found, |found| found))

@@ -6,6 +6,7 @@ mod dates;
 mod fill;
 mod filter;
 mod gather;
+mod hash;
 mod numbers;
 mod random;
 mod scores;
@@ -54,7 +55,7 @@ pub(crate) fn apply(
         Action::DateParts { parts } => dates::parts(&inputs[0], parts)?,
         Action::TopK { k } => scores::top(&inputs[0], *k as usize, outputs.len() > 1)?,
         &Action::Hash { buckets, seed } if outputs.len() == 1 => {
-            vec![text::hash(&inputs, buckets, seed)?]
+            vec![hash::hash(&inputs, buckets, seed)?]
         }
         Action::Custom(code) => custom(&*code.0, &inputs, &outputs, batch, state)?,
         _ => {
@@ -94,7 +95,7 @@ fn one_to_one(
         }
         (Action::Log { offset }, _) => numbers::log(input, offset.unwrap_or(0.0))?,
         (Action::Exp { offset }, _) => numbers::exp(input, offset.unwrap_or(0.0))?,
-        (&Action::Hash { buckets, seed }, _) => text::hash(&[*input], buckets, seed)?,
+        (&Action::Hash { buckets, seed }, _) => hash::hash(&[*input], buckets, seed)?,
         (Action::Split { separator }, _) => {
             return text::split(input, separator.as_deref().unwrap_or(","));
         }

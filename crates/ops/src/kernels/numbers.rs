@@ -1,17 +1,17 @@
 //! Arithmetic, always in 64-bit floats, so that a file's `7` and `7.0` give one result.
 
+use std::hint::select_unpredictable as pick;
 use std::sync::Arc;
 
 use arrow_arith::numeric;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, Datum, Float64Array};
-use fearless_simd::dispatch;
-use sapwood_core::{math, simd};
+use sapwood_core::math;
 
 use super::dates::MICROSECONDS_A_DAY;
 use crate::input::{Input, floats};
-use crate::tensor::{Tensor, by_rows};
+use crate::tensor::{Tensor, by_rows, try_by_rows};
 use crate::{Action, Result};
 
 /// Folds the inputs and the constant from the left.
@@ -22,15 +22,17 @@ pub(super) fn arithmetic(action: &Action, inputs: &[Input<'_>]) -> Result<ArrayR
         Action::Subtract { constant } => (numeric::sub, constant.map(|it| (numeric::sub as _, it))),
         Action::Multiply { constant } => (numeric::mul, constant.map(|it| (numeric::mul as _, it))),
         Action::Divide { constant } => (numeric::div, constant.map(|it| (numeric::div as _, it))),
+        // The same bits as a division, sooner.
+        _ if inputs.len().is_power_of_two() => {
+            (numeric::add, Some((numeric::mul, 1.0 / inputs.len() as f64)))
+        }
         _ => (numeric::add, Some((numeric::div, inputs.len() as f64))),
     };
     let read = |input: &Input<'_>| match (input.tensor(), action) {
         (Err(error), Action::Subtract { .. }) => days(input).map_err(|_| error),
         (read, _) => read,
     };
-    let flat = |tensor: &Tensor| Float64Array::new(tensor.values.clone(), None);
-    let first = read(&inputs[0])?;
-    let mut result: ArrayRef = Arc::new(flat(&first));
+    let (first, mut others) = (read(&inputs[0])?, Vec::new());
     for input in &inputs[1..] {
         let next = read(input)?;
         if next.shape != first.shape {
@@ -41,12 +43,28 @@ pub(super) fn arithmetic(action: &Action, inputs: &[Input<'_>]) -> Result<ArrayR
             let problem = format!("has rows of shape {own:?}, but `{}` {other:?}", inputs[0].key);
             return Err(input.error(None, problem));
         }
-        result = kernel(&result, &flat(&next))?;
+        others.push(next);
     }
-    if let Some((kernel, constant)) = last {
-        result = kernel(&result, &Float64Array::new_scalar(constant))?;
-    }
-    Ok(first.holding(result.as_primitive::<Float64Type>().values().clone()).into_array())
+    // Arrow's kernels have one thread, so each gets a piece that stays in L1.
+    const PIECE: usize = 2048;
+    let last = last.map(|(kernel, constant)| (kernel, Float64Array::new_scalar(constant)));
+    let values = try_by_rows(first.values.len(), 1, |range, results: &mut [f64]| -> Result<()> {
+        for (start, results) in range.step_by(PIECE).zip(results.chunks_mut(PIECE)) {
+            let piece = |tensor: &Tensor| {
+                Float64Array::new(tensor.values.slice(start, results.len()), None)
+            };
+            let mut result: ArrayRef = Arc::new(piece(&first));
+            for next in &others {
+                result = kernel(&result, &piece(next))?;
+            }
+            if let Some((kernel, constant)) = &last {
+                result = kernel(&result, constant)?;
+            }
+            results.copy_from_slice(result.as_primitive::<Float64Type>().values());
+        }
+        Ok(())
+    })?;
+    Ok(first.holding(values).into_array())
 }
 
 fn days(input: &Input<'_>) -> Result<Tensor> {
@@ -68,19 +86,17 @@ pub(super) fn stack(inputs: &[Input<'_>]) -> Result<ArrayRef> {
 }
 
 pub(super) fn clip(input: &Input<'_>, [low, high]: [f64; 2]) -> Result<ArrayRef> {
-    Ok(input.tensor()?.map(|value| value.clamp(low, high)).into_array())
-}
-
-/// A costly function of each value, on all threads and in the widest vectors.
-#[inline(always)]
-fn map_wide(tensor: Tensor, function: impl Fn(f64) -> f64 + Sync) -> ArrayRef {
-    let values = by_rows(tensor.values.len(), 1, |range, results: &mut [f64]| {
-        let values = &tensor.values[range];
-        dispatch!(simd::level(), _ => for (result, &value) in results.iter_mut().zip(values) {
-            *result = function(value);
-        });
-    });
-    tensor.holding(values).into_array()
+    // `clamp` would check the bounds for each value.
+    let held = move |value: f64| {
+        if value < low {
+            low
+        } else if value > high {
+            high
+        } else {
+            value
+        }
+    };
+    Ok(input.tensor()?.map(held).into_array())
 }
 
 /// The engine's own `ln` and `exp` give the same bits on every machine. These extend them to all
@@ -89,39 +105,37 @@ fn map_wide(tensor: Tensor, function: impl Fn(f64) -> f64 + Sync) -> ArrayRef {
 pub(super) fn ln(x: f64) -> f64 {
     const LIFT: f64 = (1u64 << 54) as f64;
     let is_subnormal = x < f64::MIN_POSITIVE;
-    let lifted = math::ln(if is_subnormal { x * LIFT } else { x });
-    let finite = if is_subnormal { lifted - 54.0 * std::f64::consts::LN_2 } else { lifted };
-    let beyond = if x == 0.0 {
-        f64::NEG_INFINITY
-    } else if x > 0.0 {
-        x
-    } else {
-        f64::NAN
-    };
-    if x > 0.0 && x < f64::INFINITY { finite } else { beyond }
+    let lifted = math::ln(x * pick(is_subnormal, LIFT, 1.0));
+    let finite = lifted - pick(is_subnormal, 54.0 * std::f64::consts::LN_2, 0.0);
+    let beyond = pick(x == 0.0, f64::NEG_INFINITY, pick(x > 0.0, x, f64::NAN));
+    pick((x > 0.0) & (x < f64::INFINITY), finite, beyond)
 }
 
 #[inline(always)]
 pub(super) fn e_to(x: f64) -> f64 {
     let is_far = x.abs() > 700.0;
-    let near = math::exp(if is_far { x / 2.0 } else { x });
-    if is_far { near * near } else { near }
+    let near = math::exp(x * pick(is_far, 0.5, 1.0));
+    near * pick(is_far, near, 1.0)
 }
 
 pub(super) fn log(input: &Input<'_>, offset: f64) -> Result<ArrayRef> {
-    Ok(map_wide(
-        input.tensor()?,
-        #[inline(always)]
-        |value| ln(value + offset),
-    ))
+    Ok(input
+        .tensor()?
+        .map(
+            #[inline(always)]
+            move |value| ln(value + offset),
+        )
+        .into_array())
 }
 
 pub(super) fn exp(input: &Input<'_>, offset: f64) -> Result<ArrayRef> {
-    Ok(map_wide(
-        input.tensor()?,
-        #[inline(always)]
-        |value| e_to(value) - offset,
-    ))
+    Ok(input
+        .tensor()?
+        .map(
+            #[inline(always)]
+            move |value| e_to(value) - offset,
+        )
+        .into_array())
 }
 
 /// The finite numbers of the rows that have weight; at least one.

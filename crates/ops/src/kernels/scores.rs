@@ -105,7 +105,7 @@ pub(super) fn top(input: &Input<'_>, k: usize, with_values: bool) -> Result<Vec<
 }
 
 pub(super) fn threshold(input: &Input<'_>, threshold: f64) -> Result<ArrayRef> {
-    let flag = |value: f64| if value.is_nan() { value } else { f64::from(value >= threshold) };
+    let flag = move |value: f64| if value.is_nan() { value } else { f64::from(value >= threshold) };
     Ok(input.tensor()?.map(flag).into_array())
 }
 
