@@ -11,6 +11,8 @@ import pytest
         "python",
         "losses",
         "ranking",
+        "retrieval",
+        "tree-index",
         "derived-features",
         "import-export",
         "search",
