@@ -120,21 +120,24 @@ def test_the_threads_are_those_that_the_process_may_use(python):
 
 @linux
 def test_a_fork_during_another_threads_first_call(python):
-    """Each time that the first call lets go of the interpreter lock, there comes a fork."""
+    """The thread is held up in an import that the extension makes while it fills a cache."""
     child = python(f"""{FITTED}
-        import time, warnings
+        import builtins, time, warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         def use():
-            sw.Regressor(n_estimators=1).fit(X[:9], X[:9, 0]).predict(X[:9])
-        sys.setswitchinterval(100)
-        thread, statuses = threading.Thread(target=use), set()
-        thread.start()
-        while not statuses or thread.is_alive():
-            if os.fork() == 0:
-                signal.alarm(20)
-                use()
-                os._exit(0)
-            statuses.add(os.wait()[1])
-        print(statuses)
+            sw.Regressor(n_estimators=1).fit([[1], [2]], [1, 2]).predict([[1]])
+        def slow_import(name, *rest, load=builtins.__import__):
+            if name == "sapwood._input" and not is_held.is_set():
+                is_held.set()
+                time.sleep(0.3)
+            return load(name, *rest)
+        builtins.__import__, is_held = slow_import, threading.Event()
+        threading.Thread(target=use).start()
+        assert is_held.wait(60)
+        if os.fork() == 0:
+            signal.alarm(60)
+            use()
+            os._exit(0)
+        print(os.wait()[1])
     """)
-    assert child.communicate(timeout=300)[0] == "{0}\n"
+    assert child.communicate(timeout=300)[0] == "0\n"

@@ -236,3 +236,18 @@ def test_a_damaged_file_is_an_error_and_never_fewer_rows(model, saved, form):
         except sw.DataError:
             continue
         assert rows == len(CLEAN)
+
+
+def test_an_untidy_event_log_trains_the_same_retriever(saved):
+    users = np.arange(200) % 20
+    events = pd.DataFrame({"user": users, "item": (users * 3 + np.arange(200) % 7) % 30})
+    events["item"] = events["item"].map("{:03}".format)
+    events["time"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(200) * 37 % 200, "D")
+    untidy = "Visits\n\n" + text(events.rename(columns=str.title), sep=";", date_format="%d/%m/%y")
+
+    def recommend(log):
+        model = sw.Retriever(max_rounds=1, n_jobs=1).fit(log, user="user", item="item", time="time")
+        return str(model.recommend([["003", "004"]], k=3))
+
+    for content in (untidy.encode("utf-16"), workbook(events)):
+        assert recommend(saved(content)) == recommend(events)

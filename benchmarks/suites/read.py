@@ -98,7 +98,7 @@ def _training(engine: Engine, settings: Settings, data: Dataset, path: Path) -> 
     def own(path: Path) -> Any:
         model = engine.estimator(settings, data).fit(path, TARGET)
         model.save(path.with_suffix(".model"))
-        return model
+        return model, data
 
     def peer(path: Path) -> Any:
         polars, frame = _polars(), _read(path)
@@ -111,10 +111,15 @@ def _training(engine: Engine, settings: Settings, data: Dataset, path: Path) -> 
         read = engine.adapt(replace(data, X=X, y=y))
         model = engine.fit(settings if len(y) > WARM_UP_ROWS else STUMP, read)
         path.with_suffix(".model").write_bytes(pickle.dumps(model))
-        return model
+        return model, replace(data, X=X)
 
-    def score(model: Any) -> float:
-        return data.loss(engine.predict(model, engine.adapt(data).X_test))
+    def score(fitted: tuple[Any, Dataset]) -> float:
+        model, seen = fitted
+        test = data.X_test.copy()
+        # XGBoost refuses a category that the file did not have.
+        for name in test.select_dtypes("category") if has_categories else ():
+            test[name] = test[name].cat.set_categories(seen.X[name].cat.categories)
+        return data.loss(engine.predict(model, engine.adapt(replace(seen, X_test=test)).X_test))
 
     return _contestant(engine.name, path, own if engine is SAPWOOD else peer, score)
 
