@@ -65,8 +65,6 @@ def fit(
     sets, by_group = [(data, {"y": target} | roles)], isinstance(estimator, Ranker)
     names = []
     for given in validation_sets(eval_set):
-        if "ds_id" in given:
-            raise ParameterError("on a cluster, `eval_set` is a list: its sets have no names")
         # A ranker's validation rows are shuffled by the column that its training rows name.
         usual = {"group": group} if by_group and isinstance(group, str) else {}
         names.append(given.pop("ds_id", ""))
