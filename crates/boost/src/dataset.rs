@@ -10,8 +10,8 @@ use crate::histogram::waiting_bytes;
 use crate::{Params, Problem};
 
 /// What a row takes in the lists of training and held-out rows, and in those of each open tree's
-/// nodes. These change too often to spill.
-const LIST_BYTES: [usize; 2] = [3, 7];
+/// nodes, as measured at 50,000,000 rows. These change too often to spill.
+const LIST_BYTES: [usize; 2] = [4, 11];
 
 pub(crate) struct Dataset<'a> {
     pub problem: &'a Problem<'a>,
