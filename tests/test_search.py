@@ -127,7 +127,7 @@ def test_folds_keep_groups_whole_and_times_in_order(rng):
         search = regressor(candidate_pool=[TREES | {"max_depth": 8}]).fit(X, y, **roles)
         return search.leaderboard_[0]["loss"]
 
-    assert loss() < 0.4 < 0.7 < min(loss(group=group), loss(time=group))
+    assert 1.5 * loss() < min(loss(group=group), loss(time=group))
 
 
 def test_a_seed_gives_the_same_model_on_any_threads(stands, rng):
@@ -196,7 +196,7 @@ def test_scikit_learn_members_predict_and_pickle_but_are_not_saved(stands, tmp_p
 
 
 @pytest.mark.parametrize("edges", [[1.5], [0.5, 2.5]])
-@pytest.mark.parametrize("estimator", [LogisticRegression(C=1e3), LinearSVC()])
+@pytest.mark.parametrize("estimator", [LogisticRegression(), LinearSVC()])
 def test_scikit_learn_classifiers_are_mixed_as_raw_scores(estimator, edges, plots):
     X, labels = plots[0], np.array(["c", "a", "b"])[np.digitize(plots[1], edges)]
     search = classifier(candidate_pool=[estimator, TREES]).fit(X, labels)

@@ -53,6 +53,8 @@ def _entry(candidate: Any, X: Any, key: str | int) -> Entry:
     elif isinstance(candidate, Mapping):
         recipe = dict(candidate)
     elif isinstance(candidate, Estimator) and not hasattr(candidate, "candidate_pool"):
+        if candidate.before or candidate.after:
+            raise ParameterError("`before` and `after` must be set on the search as a whole")
         recipe = {"kind": "boosted", **candidate._native_params()}
         recipe.pop("n_jobs", None)
     elif hasattr(candidate, "fit") and not isinstance(candidate, type):

@@ -60,7 +60,7 @@ def fit(
     if isinstance(estimator, Searching):
         X, y = _in_memory(client, data), _in_memory(client, target)
         roles = {role: _in_memory(client, values) for role, values in roles.items()}
-        return _dask_search.fit(estimator, X, y, client, eval_set=eval_set, **roles)
+        return _dask_search.fit(estimator, X, y, client, timeout, eval_set=eval_set, **roles)
 
     sets, by_group = [(data, {"y": target} | roles)], isinstance(estimator, Ranker)
     names = []

@@ -207,7 +207,9 @@ impl Candidate for Estimator {
         };
         let (mut folds, mut numbers) = (Vec::new(), 0.0);
         for fold in job.folds(ground) {
-            ground.cancel().check()?;
+            if ground.cancel().is_requested() || job.is_late() && !job.is_needed {
+                return Err(Error::Cancelled);
+            }
             let [rows, _] = ground.rows(fold);
             let of_rows = |(at, column): (usize, usize)| labels.targets[column][rows[at] as usize];
             let targets = Array2::from_shape_fn((rows.len(), labels.targets.len()), of_rows);

@@ -95,6 +95,7 @@ impl Budget {
             recipe: Recipe::new(Kind::Boosted).with("learning_rate", rate),
             scope: Scope::Folds,
             seed: 0,
+            is_needed: false,
             starts: Vec::new(),
             parents: Vec::new(),
             deadline: after(Instant::now(), seconds_on(usual + 2).min(MOST_TO_TRY * self.seconds)),

@@ -25,20 +25,15 @@ pub(crate) type Assignment = (Arc<dyn Candidate>, Job);
 impl Job {
     /// Trains the recipe on the installed threads.
     pub fn run(&self, ground: &Ground<'_>) -> Result<Trained> {
-        self.run_with(&self.recipe, ground, self.deadline)
+        self.clone().run_with(&self.recipe, ground)
     }
 
-    fn run_with(
-        &self,
-        candidate: &dyn Candidate,
-        ground: &Ground<'_>,
-        deadline: Option<Instant>,
-    ) -> Result<Trained> {
+    fn run_with(mut self, candidate: &dyn Candidate, ground: &Ground<'_>) -> Result<Trained> {
         ground.cancel().check()?;
         let began = Instant::now();
         let own = self.recipe.time_budget.and_then(|seconds| after(began, seconds));
-        let job = Job { deadline: own.into_iter().chain(deadline).min(), ..self.clone() };
-        let mut trained = candidate.train(ground, &job)?;
+        self.deadline = own.into_iter().chain(self.deadline).min();
+        let mut trained = candidate.train(ground, &self)?;
         (trained.seconds, trained.recipe.time_budget) = (began.elapsed().as_secs_f64(), None);
         Ok(trained)
     }
@@ -49,13 +44,12 @@ pub(crate) fn after(start: Instant, seconds: f64) -> Option<Instant> {
 }
 
 /// The results of all jobs, in their order. One that gets no turn in time is
-/// [`Error::Cancelled`], but while the search `has_nothing`, each gets its turn until one succeeds.
+/// [`Error::Cancelled`], but those that are needed get theirs until one succeeds.
 pub(crate) fn run_all(
     ground: &Ground<'_>,
     assignments: &[Assignment],
     lanes: usize,
     elsewhere: Option<&dyn Executor>,
-    has_nothing: bool,
 ) -> Result<Vec<Result<Trained>>> {
     let results: Vec<OnceLock<Result<Trained>>> =
         assignments.iter().map(|_| OnceLock::new()).collect();
@@ -78,7 +72,7 @@ pub(crate) fn run_all(
             let Some(&at) = local.get(turn) else { break };
             let (candidate, job) = &assignments[at];
             let is_needed =
-                has_nothing && !results.iter().any(|it| matches!(it.get(), Some(Ok(_))));
+                job.is_needed && !results.iter().any(|it| matches!(it.get(), Some(Ok(_))));
             if job.is_late() && !is_needed {
                 continue;
             }
@@ -89,7 +83,8 @@ pub(crate) fn run_all(
                     let now = Instant::now();
                     now + end.saturating_duration_since(now).mul_f64(share)
                 });
-            drop(results[at].set(job.run_with(&**candidate, ground, fair.or(job.deadline))));
+            let job = Job { deadline: fair.or(job.deadline), is_needed, ..job.clone() };
+            drop(results[at].set(job.run_with(&**candidate, ground)));
         }
     });
     Ok(results.into_iter().map(|it| it.into_inner().unwrap_or(Err(Error::Cancelled))).collect())

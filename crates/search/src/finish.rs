@@ -87,11 +87,12 @@ pub(crate) fn refit(
             let recipe = member.trained.recipe.clone();
             let starts = member.base.iter().map(|base| state.training_scores(ground, base, None));
             let (starts, parents) = (starts.collect::<Result<_>>()?, parents(state, &recipe));
-            let job = Job { recipe, scope: Scope::Whole, seed: 0, starts, parents, deadline };
+            let (scope, seed, is_needed) = (Scope::Whole, 0, false);
+            let job = Job { recipe, scope, seed, starts, parents, deadline, is_needed };
             Ok((candidate(method, ground, state, name)?, job))
         };
         let jobs = ready.iter().map(assign).collect::<Result<Vec<_>>>()?;
-        let results = run_all(ground, &jobs, room.refit_lanes, method.executor.as_deref(), false)?;
+        let results = run_all(ground, &jobs, room.refit_lanes, method.executor.as_deref())?;
         for (name, whole) in ready.iter().zip(results) {
             let Some(member) = state.members.get_mut(name) else { continue };
             let rounds = |it: &Trained| f64::from(it.recipe.rounds.unwrap_or(0));

@@ -116,6 +116,7 @@ impl<'a> Iteration<'a> {
             let seconds = self.allowance.map(|it| if is_bagged { it.bagged } else { it.refitted });
             let job = Job {
                 scope: Scope::Folds,
+                is_needed: base.is_none(),
                 seed: key.bits(*position as u64) as u32,
                 starts: if recipe.residual { starts.clone() } else { Vec::new() },
                 parents: parents(state, &recipe),
@@ -126,7 +127,7 @@ impl<'a> Iteration<'a> {
         };
         let jobs: Vec<_> = self.candidates.iter().map(assign).collect();
         let elsewhere = self.method.executor.as_deref();
-        let results = run_all(ground, &jobs, self.room.lanes, elsewhere, base.is_none())?;
+        let results = run_all(ground, &jobs, self.room.lanes, elsewhere)?;
 
         let (mut failures, mut lowest) = (Vec::new(), f64::INFINITY);
         let is_cut_short = results.iter().any(|result| matches!(result, Err(Error::Cancelled)));
@@ -146,8 +147,12 @@ impl<'a> Iteration<'a> {
                     state.reports.push(report);
                     state.members.insert(name, member);
                 }
-                Err(Error::Cancelled) => {}
-                Err(error) => {
+                Err(Error::Cancelled) if job.recipe.kind != Kind::Custom => {}
+                Err(Error::Cancelled) if ground.cancel().is_requested() => {}
+                Err(mut error) => {
+                    if error == Error::Cancelled {
+                        error = Error::Data("time ran out before it was trained".into());
+                    }
                     failures.push(format!("`{}`: {error}", job.recipe.name));
                     let failure = Some(error.to_string());
                     state

@@ -13,6 +13,9 @@ use crate::{
     Ground, ReplayEntry, State, Strategy, finish,
 };
 
+/// A table so small that a budget has room for more iterations has nothing left to give.
+const MOST_ITERATIONS: usize = 500;
+
 /// A search's progress.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing<'a> {
@@ -88,7 +91,8 @@ impl Method {
         }
         let (room, metric) =
             (Room::new(ground, self.executor.as_deref()), self.metric_name(ground));
-        let limit = self.max_iterations.or(self.budget.is_none().then_some(self.replay.len()));
+        let usual_limit = self.replay.len() + self.budget.map_or(0, |_| MOST_ITERATIONS);
+        let limit = self.max_iterations.unwrap_or(usual_limit);
         let mut is_stopped = false;
         let mut tell = |state: &State, training: &[String], is_refit| {
             let standing = Standing { state, metric: &metric, training, is_refit };
@@ -99,7 +103,7 @@ impl Method {
 
         let mut ending = loop {
             let allowance = self.budget.map(|budget| budget.allowance(&room, &state));
-            if limit.is_some_and(|limit| state.replay.len() >= limit) {
+            if state.replay.len() >= limit {
                 break Ending::Completed;
             }
             if state.chosen.is_some() && allowance.is_some_and(|it| it.is_spent()) {

@@ -107,6 +107,8 @@ pub(crate) fn decode_job(bytes: &[u8]) -> Decoded<(Job, usize)> {
         starts: each(job.starts, MatrixMessage::decode)?,
         parents: each(job.parents, NetworkMessage::decode)?,
         deadline: job.seconds.and_then(deadline),
+        // Sapwood's own kinds always give a model.
+        is_needed: true,
     };
     Ok((decoded, job.folds as usize))
 }

@@ -52,6 +52,8 @@ pub struct Job {
     pub parents: Vec<Network>,
     /// When it must end.
     pub deadline: Option<Instant>,
+    /// Whether the search has no model yet, so that a late one is better than none.
+    pub is_needed: bool,
 }
 
 impl Job {

@@ -14,6 +14,12 @@ const UNHURRIED_RATE: f64 = 0.05;
 const USUAL_DISTANCE: f64 = 50.0;
 /// Where boosting goes further than this, the signal is strong enough for larger trees.
 const LONG_DISTANCE: f64 = 30.0;
+/// The most of its time that the first candidate may take.
+const FIRST_SHARE: f64 = 0.7;
+/// A rate that needs more rounds than this makes the model larger, and hardly better.
+const MOST_ROUNDS: f64 = 3000.0;
+/// Trees that stop sooner than this on a residual have found only noise in it.
+const SHORT_DISTANCE: f64 = 2.0;
 const MAX_OBLIVIOUS_DEPTH: u32 = 10;
 
 /// The policy and the size of a tree.
@@ -84,7 +90,7 @@ impl Turn<'_> {
     /// time and within their size. `None` if the highest would not do.
     fn rate(&self, shape: Shape, distance: f64) -> Option<f64> {
         let numbers = 2 * shape.leaves as usize * (3 + self.situation.ground.outputs());
-        let for_size = distance * numbers as f64 / MAX_NUMBERS as f64;
+        let for_size = distance / MOST_ROUNDS.min((MAX_NUMBERS / numbers) as f64);
         let Some(time) = self.time(Kind::Boosted) else {
             return Some(for_size.clamp(UNHURRIED_RATE, RATES[1]));
         };
@@ -116,13 +122,15 @@ fn rounded(rate: f64) -> f64 {
 
 /// The default fit, hurried if the budget is short for it.
 fn first(turn: &Turn<'_>) -> Recipe {
-    let defaults = turn.defaults();
-    let needed = turn.time(Kind::Boosted).map_or(0.0, |time| {
-        USUAL_DISTANCE * turn.round_seconds(Shape::of(&defaults), time.threads)
-            / time.most.max(1e-3)
+    let (defaults, time) = (turn.defaults(), turn.time(Kind::Boosted));
+    // A large table's trees have use for all the time. Elsewhere an MLP brings more than their end.
+    let share = if turn.situation.ground.folds() > 1 { FIRST_SHARE } else { 1.0 };
+    let time_budget = time.map(|time| (share * time.most).max(1e-3));
+    let needed = time.zip(time_budget).map_or(0.0, |(time, seconds)| {
+        USUAL_DISTANCE * turn.round_seconds(Shape::of(&defaults), time.threads) / seconds
     });
     let learning_rate = Some(rounded(needed.min(0.4)).max(defaults.learning_rate()));
-    turn.recipe("boosted", &Params { learning_rate, ..Params::default() })
+    Recipe { time_budget, ..turn.recipe("boosted", &Params { learning_rate, ..Params::default() }) }
 }
 
 /// The default fit, a randomised one of another size, one of the other policy, and then
@@ -196,8 +204,12 @@ fn vary(turn: &Turn<'_>, params: &mut Params) {
     params.leaf_smoothing = number(6, &[0.0, 15.0, 60.0], params.leaf_smoothing);
 }
 
-/// Small trees on what the previous ensemble leaves.
+/// Small trees on what the previous ensemble leaves. A residual keeps all of that ensemble in the
+/// model, so another is tried only if the last found something.
 pub(super) fn residual(turn: &Turn<'_>) -> Option<Recipe> {
+    if turn.reports.last().is_some_and(|last| distance(last) < SHORT_DISTANCE) {
+        return None;
+    }
     let last = turn.reports.last().map(|report| report.iteration);
     let has_news = |report: &Report| report.was_chosen && Some(report.iteration) > last;
     let shape = Shape { is_oblivious: false, leaves: turn.pick(0, &[8, 31]) };
