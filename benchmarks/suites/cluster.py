@@ -49,7 +49,7 @@ def run(options: Options) -> Iterator[Table]:
         losses, traffic = {}, _Traffic()
         for _ in range(options.repeats):
             for name, fit in _FITS.items():
-                if name.split(",")[0] in options.engines:
+                if name in options.engines:
                     start = time.perf_counter()
                     model = fit(X, y)
                     seconds.setdefault(name, []).append(time.perf_counter() - start)
@@ -101,16 +101,16 @@ def _xgboost(X: Any, y: Any) -> Any:
     return DaskXGBClassifier(**_settings()).fit(X, y).get_booster().inplace_predict
 
 
-def _lightgbm(X: Any, y: Any, **extra: Any) -> Any:
+def _lightgbm(X: Any, y: Any) -> Any:
+    """Without quantised gradients, with which it diverges on a cluster."""
     from lightgbm import DaskLGBMClassifier
 
     own = {"num_leaves": 2 ** Settings().depth, "min_child_samples": 1, "verbose": -1}
-    return DaskLGBMClassifier(**_settings(), **own, **extra).fit(X, y).to_local().predict_proba
+    return DaskLGBMClassifier(**_settings(), **own).fit(X, y).to_local().predict_proba
 
 
 _FITS = {
     "sapwood": _sapwood,
     "xgboost": _xgboost,
     "lightgbm": _lightgbm,
-    "lightgbm, quantised": lambda X, y: _lightgbm(X, y, use_quantized_grad=True),
 }

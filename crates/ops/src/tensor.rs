@@ -1,5 +1,6 @@
 //! Arrays with a trailing shape, which Arrow holds as lists of lists.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -223,14 +224,21 @@ pub(crate) fn try_by_rows<T: Clone + Default + Send, E: Send>(
     size: usize,
     fill: impl Fn(Range<usize>, &mut [T]) -> Result<(), E> + Sync,
 ) -> Result<Vec<T>, E> {
-    let mut results = vec![T::default(); rows * size];
+    let mut results: Vec<T> = Vec::with_capacity(rows * size);
     if size > 0 {
         let step = CHUNK.div_ceil(size);
-        let chunks = (0..).step_by(step).zip(results.chunks_mut(step * size));
-        let outcomes = threads::map_if(rows > step, chunks, |(first, chunk)| {
-            fill(first..first + chunk.len() / size, chunk)
-        });
+        let chunks = results.spare_capacity_mut()[..rows * size].chunks_mut(step * size);
+        let outcomes =
+            threads::map_if(rows > step, (0..).step_by(step).zip(chunks), |(first, chunk)| {
+                // Clearing the whole result first would be a pass over memory on one thread.
+                chunk.fill_with(|| MaybeUninit::new(T::default()));
+                // SAFETY: every item has just been written, and `MaybeUninit<T>` is laid out as `T`.
+                let chunk = unsafe { &mut *(std::ptr::from_mut(chunk) as *mut [T]) };
+                fill(first..first + chunk.len() / size, chunk)
+            });
         outcomes.into_iter().collect::<Result<(), E>>()?;
+        // SAFETY: the chunks cover this many items, and each chunk has been written.
+        unsafe { results.set_len(rows * size) };
     }
     Ok(results)
 }
