@@ -106,6 +106,13 @@ def test_gather_reads_lists_of_any_length_and_type():
     assert_array_equal(run(ops.Gather("x"), x=[[1.0, 4.0], [], [2.0]])["x"], [4, NAN, 2])
 
 
+def test_python_lists_of_text_and_of_booleans_are_read_by_their_items():
+    for lists, expected in [([["a", "b"], ["c"]], ["b", "c"]), ([[True, False], [True]], [0, 1])]:
+        gather = ops.Gather(inputs="x", indices="i", outputs="picked")
+        picked = run(gather, x=lists, i=[1, 0])["picked"]
+        assert np.ravel(picked).tolist() == expected
+
+
 def test_nothing_of_the_callers_is_changed():
     indices, batch = ["i"], {"x": np.ones((3, 2)), "i": np.zeros(3), "note": "kept"}
     chain = [ops.Gather("x", indices=indices), ops.Rename("i", "j")]

@@ -113,7 +113,7 @@ impl<'b> Input<'b> {
                 }
                 let nulls = scalars.iter().map(|scalar| !is_missing(scalar)).collect();
                 Ok(ragged(
-                    self.of_objects(&items)?,
+                    self.holding(&RawColumn::Scalars(items)).array()?,
                     OffsetBuffer::from_lengths(lengths),
                     Some(nulls),
                 ))
@@ -122,7 +122,7 @@ impl<'b> Input<'b> {
                 Ok(cast(&self.numbers()?, &DataType::Boolean)?)
             }
             Some(_) if present().all(|it| matches!(it, Scalar::Text(_))) => self.texts(),
-            _ => self.holding(&RawColumn::Scalars(scalars.into())).inferred(),
+            _ => self.inferred(),
         }
     }
 
