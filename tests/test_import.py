@@ -531,6 +531,7 @@ def test_a_file_that_an_editor_saved_reads_the_same(library, frame, imported, tm
     ours = imported(library, library.fit("regression", X, score))
     text = (tmp_path / f"model{library.suffix}").read_text("utf-8")
     text = text if library is LightGBM else json.dumps(json.loads(text), indent=2)
+    text = text.replace("\n", " \n")
     (tmp_path / "edited").write_text(text, "utf-8-sig", newline="\r\n")
     np.testing.assert_array_equal(sw.import_model(tmp_path / "edited").predict(X), ours.predict(X))
     with pytest.raises(sw.ModelFileError, match="import"):

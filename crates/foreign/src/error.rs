@@ -19,11 +19,11 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn damaged(reason: impl Display) -> Self {
-        Self::Damaged(reason.to_string())
+        Self::Damaged(printable(&reason.to_string()))
     }
 
     pub(crate) fn unsupported(what: impl Into<String>) -> Self {
-        Self::Unsupported(what.into())
+        Self::Unsupported(printable(&what.into()))
     }
 
     /// Names the tree that is damaged. For `map_err`.
@@ -33,6 +33,11 @@ impl Error {
             other => other,
         }
     }
+}
+
+/// Messages quote the file, which must not be able to steer a terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// An entry of a list that the file holds under `name`.

@@ -90,7 +90,7 @@ fn form(bytes: &[u8]) -> Result<Form> {
     Err(Error::Unrecognised(match bytes {
         [b'{', b'L' | b'l' | b'I' | b'U' | b'i' | b'#', ..] => return Ok(Form::Ubjson),
         [b'{', ..] => return Ok(Form::Json),
-        [b't', b'r', b'e', b'e', b'\r' | b'\n', ..] => return Ok(Form::LightGbm),
+        [b't', b'r', b'e', b'e', b'\r' | b'\n' | b' ', ..] => return Ok(Form::LightGbm),
         [] => "is empty",
         [b'C', b'B', b'M', b'1', ..] => {
             "is in CatBoost's binary format; save the model with `format=\"json\"`"

@@ -41,7 +41,7 @@ pub(super) struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let (mut parsed, mut lines) = (Self::default(), text.lines());
+        let (mut parsed, mut lines) = (Self::default(), text.lines().map(str::trim_ascii_end));
         let cut_off = || Error::damaged("it is cut off");
         loop {
             let line = lines.next().ok_or_else(cut_off)?;
