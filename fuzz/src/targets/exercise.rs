@@ -1,7 +1,7 @@
 //! Uses a model in every way, on rows that are made to suit it.
 
 use sapwood::explain::ExplainOptions;
-use sapwood::ndarray::Array1;
+use sapwood::ops::Mode;
 use sapwood::table::{Kind, Level, Scalar};
 use sapwood::{ExportFormat, Model, RawColumn, SparseRows, SparseValues, Table, Threads};
 
@@ -28,6 +28,7 @@ pub fn exercise(model: Model) {
     for table in [1, ROWS].into_iter().filter_map(|count| rows(&model, count)) {
         let _ = (model.predict(&table), model.apply(&table), model.partition(0, &table));
         let _ = model.predict_interval(&table, 0.9);
+        let _ = model.run(&(&table).into(), Mode::Infer);
         let _ = model.explain(&table, &ExplainOptions::default());
     }
 }
@@ -47,14 +48,20 @@ fn rows(model: &Model, count: usize) -> Option<Table<'static>> {
         }
         Kind::Vector { width } => Scalar::List(vec![Scalar::Float(number(row)); *width]),
     };
+    // Ops may read columns that the trees do not, and so may the offset.
     let schema = model.schema();
-    let fields = schema.fields.iter().enumerate().map(|(column, field)| {
-        let cells = (0..count).map(|row| cell(&field.kind, row * (column + 1)));
-        (field.name.clone(), RawColumn::Scalars(cells.collect()))
-    });
-    let offset = |name: &String| (name.clone(), RawColumn::F64(Array1::zeros(count).into()));
-    let columns: Vec<_> =
-        fields.chain(model.offset().unwrap_or_default().iter().map(offset)).collect();
+    let own = || schema.fields.iter().map(|field| field.name.as_str()).collect();
+    let mut names = model.input_names().unwrap_or_else(own);
+    names.extend(model.offset().unwrap_or_default().iter().map(String::as_str));
+    let column = |(position, name): (usize, &str)| {
+        let field = schema.fields.iter().find(|field| field.name == name);
+        let value = |row: usize| match field {
+            Some(field) => cell(&field.kind, row * (position + 1)),
+            None => Scalar::Integer(row as i64 % 3),
+        };
+        (name.to_owned(), RawColumn::Scalars((0..count).map(value).collect()))
+    };
+    let columns: Vec<_> = names.into_iter().enumerate().map(column).collect();
     let table = match columns.is_empty() {
         true => Table::from_unnamed(count, Vec::new()).ok()?,
         false => Table::from_columns(columns).ok()?,

@@ -5,6 +5,8 @@ mod exercise;
 mod import;
 mod libsvm;
 mod model;
+mod multislot;
+mod paddle;
 
 use std::fs;
 use std::path::Path;
@@ -23,9 +25,11 @@ pub use checkpoint::CHECKPOINT;
 pub use import::IMPORT;
 pub use libsvm::LIBSVM;
 pub use model::MODEL;
+pub use multislot::MULTISLOT;
+pub use paddle::PADDLE;
 
 /// Every target.
-pub const ALL: [Target; 4] = [CHECKPOINT, IMPORT, LIBSVM, MODEL];
+pub const ALL: [Target; 6] = [CHECKPOINT, IMPORT, LIBSVM, MODEL, MULTISLOT, PADDLE];
 
 /// The contents of the files in one of the repository's folders whose names hold `part`.
 fn files(folder: &str, part: &str) -> Vec<Vec<u8>> {
