@@ -217,6 +217,13 @@ def test_files_and_pickles(retriever, tmp_path):
         sw.load(path)
 
 
+def test_a_file_of_the_first_format_recommends_as_it_did(pytestconfig):
+    path = pytestconfig.rootpath / "crates/sapwood/tests/fixtures/format-1-retriever.sapwood"
+    items, scores = sw.load(path).recommend([[1002, 1003]], k=3, beam=1)
+    assert items.tolist() == [[1004, 1005, 1006]]
+    assert scores[0] == pytest.approx([11.395239, 6.906495, 4.936559])
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
