@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from dask.base import is_dask_collection
 from distributed import KilledWorker, fire_and_forget, get_worker, secede, wait
 
 from . import _dask_channel, _dask_parts, _native
@@ -48,6 +49,7 @@ class _Job:
     estimator: Estimator
     validation_names: list[str]
     state: bytes | None
+    spent_seconds: float
 
 
 class Driver:
@@ -69,6 +71,14 @@ class Driver:
             self._client.compute(_dask_parts.by_group(futures, first_rows, max(workers, 1)))
         )
 
+    def fetch(self, values: Any) -> Any:
+        """Brings a Dask collection to this process. Anything else is here already."""
+        return (
+            self._results([self._client.compute(values)])[0]
+            if is_dask_collection(values)
+            else values
+        )
+
     def _counted(self, futures: list[Any]) -> list[Part]:
         self._finish(futures)
         rows = self._results(self._client.map(_dask_parts.rows_of, futures, pure=False))
@@ -76,13 +86,14 @@ class Driver:
 
     def fit(self, estimator: Estimator, sets: Sequence[list[Part]], names: list[str]) -> Outcome:
         """Trains on the first of `sets`, and measures the others, which have these `names`."""
-        state = None
+        state, began = None, time.monotonic()
         for losses in range(MAX_LOSSES + 1):
             stamp, addresses = uuid.uuid4().hex, []
             try:
                 holdings = self._holdings(sets)
                 addresses = list(holdings)
-                outcome = self._attempt(stamp, holdings, _Job(estimator, names, state))
+                spent = time.monotonic() - began if losses else 0.0
+                outcome = self._attempt(stamp, holdings, _Job(estimator, names, state, spent))
             except WorkerLostError as error:
                 state = self._close(stamp, addresses, wants_state=True) or state
                 if losses == MAX_LOSSES:
@@ -196,6 +207,9 @@ class Driver:
             if address in alive
         ]
         with suppress(TimeoutError):
+            if wants_state and closing:
+                # The survivors may first have lost partitions to compute.
+                wait(closing, self._timeout, return_when="FIRST_COMPLETED")
             wait(closing, min(self._timeout, _GRACE_SECONDS))
         fire_and_forget([it for it in closing if not it.done()])
         states = [it.result(self._timeout) for it in closing if it.status == "finished"]
@@ -242,9 +256,11 @@ def _train(
     # A fit that waits for its peers must not hold the slot that another fit's task needs.
     secede()
     worker, channel = get_worker(), _dask_channel.find(stamp, position)
-    estimator, channel.saved = job.estimator, job.state
+    estimator, channel.saved = copy.copy(job.estimator), job.state
     if estimator.n_jobs is None:
-        estimator = copy.copy(estimator).set_params(n_jobs=worker.state.nthreads)
+        estimator.n_jobs = worker.state.nthreads
+    if estimator.time_budget and job.spent_seconds:
+        estimator.time_budget = max(estimator.time_budget - job.spent_seconds, _POLL_SECONDS)
     blocks = [
         [block.native(first) for part, first in zip(*own, strict=True) for block in part]
         for own in zip(sets, first_rows, strict=True)
@@ -254,6 +270,8 @@ def _train(
         model = _native.fit_on_worker(settings, earlier, blocks, job.validation_names, channel)
     except Exception as error:
         error.add_note(f"Raised by worker {worker.address}.")
+        if any(numbers is not None for *_, numbers in blocks[0]):
+            error.add_note("A row's number here counts the rows after their shuffle by group.")
         raise
     return (
         None if position else Outcome(model, channel.count, channel.exchanges, channel.sent_bytes)

@@ -51,6 +51,7 @@ def fit(
     if not timeout > 0:
         raise ParameterError(f"`timeout` must be a number of seconds above 0, not {timeout!r}")
     client = client or get_client()
+    driver = Driver(client, timeout)
     roles = {
         "sample_weight": sample_weight,
         "offset": offset,
@@ -58,8 +59,8 @@ def fit(
         "time": time,
     }
     if isinstance(estimator, Searching):
-        X, y = _in_memory(client, data), _in_memory(client, target)
-        roles = {role: _in_memory(client, values) for role, values in roles.items()}
+        X, y = driver.fetch(data), driver.fetch(target)
+        roles = {role: driver.fetch(values) for role, values in roles.items()}
         return _dask_search.fit(estimator, X, y, client, timeout, eval_set=eval_set, **roles)
 
     sets, by_group = [(data, {"y": target} | roles)], isinstance(estimator, Ranker)
@@ -70,16 +71,11 @@ def fit(
         names.append(given.pop("ds_id", ""))
         sets.append((given.pop("X"), usual | given))
 
-    driver = Driver(client, timeout)
     parts = [driver.spread(*each, by_group) for each in sets]
     outcome = driver.fit(estimator, parts, names)
     traffic = (outcome.workers, outcome.sent_bytes, outcome.exchanges)
     log.info("%d workers trained; the first sent %d bytes in %d exchanges", *traffic)
     return estimator._adopt_fitted(outcome.model, target)
-
-
-def _in_memory(client: Any, values: Any) -> Any:
-    return client.compute(values, sync=True) if dask.is_dask_collection(values) else values
 
 
 def predict(model: Estimator, data: Any) -> Any:

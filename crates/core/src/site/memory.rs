@@ -25,6 +25,7 @@ pub struct Memory {
     folder: PathBuf,
     pub(super) columns: Arc<Budget>,
     pub(super) blocks: Arc<Budget>,
+    reserved: AtomicUsize,
     spilled: AtomicUsize,
 }
 
@@ -35,7 +36,7 @@ impl Memory {
         let columns = limit / COLUMNS_PART;
         let blocks = (limit - columns).saturating_sub(WORKING_BYTES.min(limit / 2));
         let (columns, blocks) = (budget(columns), budget(blocks));
-        let memory = Self { limit, folder, columns, blocks, spilled: 0.into() };
+        let memory = Self { limit, folder, columns, blocks, reserved: 0.into(), spilled: 0.into() };
         tempfile::tempfile_in(&memory.folder).map_err(|error| memory.failure(&error))?;
         Ok(memory)
     }
@@ -50,13 +51,16 @@ impl Memory {
         self.spilled.load(Ordering::Relaxed)
     }
 
-    /// Sets `bytes` aside, for what cannot spill, until the lease is dropped.
+    /// Sets `bytes` aside, for what cannot spill, for the rest of the fit.
     ///
     /// A limit that is too small even for the program's working memory is kept as nearly as may
     /// be; one that the rows alone overrun is refused.
     pub fn reserve(&self, bytes: usize) -> Result<Lease> {
-        if bytes > self.limit.max(WORKING_BYTES) {
-            let needed = (bytes + WORKING_BYTES).div_ceil(1_000_000);
+        let reserved = self.reserved.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        let needed = reserved + WORKING_BYTES / 2;
+        if reserved > WORKING_BYTES && needed > self.limit - self.limit / COLUMNS_PART {
+            // The columns' part and the waiting histograms grow with the limit.
+            let needed = (needed + needed / 6).div_ceil(1_000_000);
             let problem = format!("must be at least {needed}MB for this many rows and trees");
             return Err(Error::parameter("memory_limit", problem));
         }
@@ -118,5 +122,21 @@ impl Drop for Lease {
         if let Some((budget, bytes)) = &self.0 {
             budget.0.fetch_add(*bytes, Ordering::Relaxed);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reservations_add_up_against_the_limit() {
+        let memory = |limit| Memory::new(limit, std::env::temp_dir()).unwrap();
+        let gigabyte = memory(1_000_000_000);
+        assert!(gigabyte.reserve(600_000_000).is_ok());
+        let refusal = gigabyte.reserve(300_000_000).unwrap_err().to_string();
+        assert!(refusal.contains("at least 1148MB"), "{refusal}");
+        assert!(memory(1_148_000_000).reserve(900_000_000).is_ok());
+        assert!(memory(1_000_000).reserve(5_000_000).is_ok());
     }
 }
