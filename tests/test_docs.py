@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 
@@ -19,12 +20,14 @@ import pytest
         "dense",
         "onnx",
         "ops",
+        "large-data",
     ],
 )
 def test_the_examples_in_a_page_run(name, pytestconfig, tmp_path, monkeypatch):
     page = pytestconfig.rootpath / f"docs/{name}.md"
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
+    shutil.copytree(pytestconfig.rootpath / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(blocks), page, "exec"), {})
 
