@@ -48,6 +48,7 @@ def _is_function_object(pool: object) -> bool:
 
 def _entry(candidate: Any, X: Any, key: str | int) -> Entry:
     foreign = None
+    recipe: dict[str, Any]
     if isinstance(candidate, str):
         recipe = {"kind": candidate}
     elif isinstance(candidate, Mapping):
