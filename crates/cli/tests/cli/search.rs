@@ -4,7 +4,7 @@ use crate::Folder;
 
 const SEARCH: &str = "search data.csv -t y --ignore id,size --folds 3";
 const POOL: &str = "max_iterations = 2\nstrategies = [\"grow\"]\ncandidate_pool = [\n\
-                    \"linear\", { kind = \"boosted\", learning_rate = 0.5, max_depth = 2 }]";
+                    \"linear\", { kind = \"boosted\", learning_rate = 0.5, n_estimators = 40 }]";
 
 #[test]
 fn a_search_saves_an_ordinary_model_and_a_replay_that_rebuilds_it() {

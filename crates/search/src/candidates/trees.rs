@@ -15,6 +15,8 @@ pub(crate) const MAX_NUMBERS: usize = 3_000_000;
 const MAX_ROUNDS: u32 = 20_000;
 /// Boosting stops once its patience brings less than this share of the loss.
 const NEGLIGIBLE: f64 = 4e-4;
+/// Or less than this share of the first loss, which ends one that falls towards zero for ever.
+const NEGLIGIBLE_OF_FIRST: f64 = 1e-5;
 const FOREST_TREES: u32 = 100;
 
 /// The parameters that say what is learnt or how the search runs, and so belong to no candidate.
@@ -176,8 +178,12 @@ pub(super) fn boost(ground: &Ground<'_>, job: &Job) -> Result<Trained> {
         }
         curve.push((folds.rounds, loss.min(lowest)));
         let earlier = curve.iter().rfind(|(rounds, _)| rounds + patience <= folds.rounds);
-        let bar = if is_patient { 0.0 } else { NEGLIGIBLE };
-        let is_stale = earlier.is_some_and(|&(_, then)| then - loss.min(lowest) <= bar * then);
+        let is_stale = earlier.is_some_and(|&(_, then)| {
+            let (now, read) = (loss.min(lowest), |loss| ground.objective().readable(loss));
+            let is_slow = then - now <= NEGLIGIBLE * then
+                || read(then) - read(now) <= NEGLIGIBLE_OF_FIRST * read(curve[0].1);
+            if is_patient { now >= then } else { is_slow }
+        });
         if stops_early && (is_stale || params.n_estimators.is_none() && folds.is_full()) {
             break;
         }
