@@ -18,6 +18,9 @@ use crate::summary::counted;
 const BLOCK_ROWS: usize = 1 << 18;
 
 #[derive(Args)]
+#[command(
+    override_usage = "sapwood retriever recommend [OPTIONS] <MODEL> <EVENTS|--history <ITEMS>|--similar <ITEMS>>"
+)]
 #[command(group = ArgGroup::new("request").required(true).args(["events", "history", "similar"]))]
 pub struct Recommend {
     /// The retriever's file
@@ -128,10 +131,7 @@ fn note_unknown(retriever: &Retriever, items: &[Level], noun: &str) {
     let mut unknown = items.iter().filter(|item| !retriever.knows(item));
     if let Some(first) = unknown.next() {
         let (count, first) = (counted(1 + unknown.count(), noun), first.to_string());
-        note(format!(
-            "passed over {count} of {} that the retriever does not know, such as {first:.60}",
-            items.len()
-        ));
+        note(format!("passed over {count} that the retriever does not know, such as {first:.60}"));
     }
 }
 

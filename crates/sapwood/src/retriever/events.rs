@@ -55,9 +55,8 @@ impl Events {
         if columns.user == columns.item
             || [&columns.user, &columns.item].map(Some).contains(&columns.time.as_ref())
         {
-            return Err(Error::parameter(
-                "user",
-                "must name another column than `item` and `time`, as must they",
+            return Err(Error::Data(
+                "the users, the items and the times need a column each".into(),
             ));
         }
         if table.rows() == 0 {

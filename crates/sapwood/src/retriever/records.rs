@@ -167,6 +167,10 @@ impl RecordSampler {
             Records::Table(source) => {
                 for table in source.with_block_bytes(BLOCK_BYTES).blocks() {
                     let table = table?;
+                    if table.width() < 2 {
+                        let hint = "there is only one column; MultiSlot text needs `--slots`";
+                        return Err(table.error(hint).into());
+                    }
                     let blame = |row, slot: &str, problem| {
                         table
                             .column(slot)
@@ -196,10 +200,7 @@ impl RecordSampler {
             let position =
                 table.columns().position(|other| other.name() == column.name()).unwrap_or(0);
             if taken.contains(&position) {
-                return Err(Error::parameter(
-                    "sample_slot",
-                    "must differ from the label and history slots, as must they",
-                ));
+                return Err(Error::Data(format!("the slot `{name}` is given two roles")));
             }
             taken.push(position);
             let lists = column.id_lists()?;
