@@ -86,7 +86,7 @@ FORMS = {
     "a title": lambda: 'Sales report\n"Exported on 3 May, 2026"\n\n' + text(),
     "empty rows": lambda: with_second_line("\n,,,,,,") + ",,,,,,\n\n",
     "a row of dashes": lambda: with_second_line("-,-,-,-,-,-,-"),
-    "trailing empty columns": lambda: text(lineterminator="@").replace("@", ",,\n"),
+    "trailing empty columns": lambda: text(CLEAN.assign(a=None, b=None), header=[*CLEAN, "", ""]),
     "row labels": lambda: text(index=True),
     "spaces and case in headers": lambda: text(
         CLEAN.rename(columns=lambda name: f" {name.replace('_', ' ').title()} ")

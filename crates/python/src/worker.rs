@@ -99,10 +99,9 @@ pub fn fit_on_worker<'py>(
                     .collect()
             })
             .collect();
-        let fit = Fit::on_worker(&sets[0], channel).validation_names(validation_names);
-        options
-            .apply(sets[1..].iter().fold(fit, |fit, set| fit.validation_in_blocks(set)), cancel)
-            .run()
+        let fit = Fit::on_worker(&sets[0], channel);
+        let fit = sets[1..].iter().fold(fit, |fit, set| fit.validation_in_blocks(set));
+        options.apply(fit.validation_names(validation_names), cancel).run()
     });
     raised.or(model).map(PyModel)
 }

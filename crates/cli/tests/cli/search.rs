@@ -25,7 +25,7 @@ fn a_search_saves_an_ordinary_model_and_a_replay_that_rebuilds_it() {
 
 #[test]
 fn a_budget_ends_a_search_for_classes() {
-    let searched = Folder::new().json("search data.csv -t size --ignore id --time-budget 0.2");
+    let searched = Folder::new().json("search data.csv -t shop --ignore id,y --time-budget 0.2");
     assert_eq!([&searched["task"], &searched["ending"]], ["classification", "time_budget"]);
 }
 

@@ -5,7 +5,7 @@
 //! use sapwood::{Dataset, Fit, Table, ndarray::Array2};
 //!
 //! let x = Array2::from_shape_fn((200, 2), |(row, column)| (row * (column + 3) % 17) as f64);
-//! let (table, y) = (Table::from(x.view()), x.column(0).to_vec());
+//! let (table, y) = (Table::from(x.view()), x.column(0).mapv(f64::sqrt).to_vec());
 //! let data = Dataset::new(&table).target(&y);
 //! let model = Fit::new(data.clone()).run()?;
 //!
