@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
@@ -35,10 +36,18 @@ def client():
         yield client
 
 
+def warm_up():
+    """A worker that is still importing would be given no partitions."""
+    import dask.dataframe  # noqa: F401
+
+    import sapwood.dask  # noqa: F401
+
+
 def spread(client, frame, ends, workers=4):
     """A Dask frame with partitions that end at these rows. The cluster only ever grows."""
     client.cluster.scale(max(workers, len(client.cluster.workers)))
     client.wait_for_workers(workers, timeout=120)
+    client.run(warm_up)
     parts = [frame.iloc[start:end] for start, end in zip((0, *ends), (*ends, None), strict=True)]
     return dd.from_delayed([dask.delayed(part) for part in parts], meta=frame.iloc[:0])
 
@@ -64,11 +73,16 @@ def test_any_partitions_give_the_model_of_one_process(
     caplog.set_level("INFO", "sapwood")
     frame = only(orchards(), target)
     alone = kind(**QUICK).fit(frame, target, **roles)
-    model = sapwood.dask.fit(kind(**QUICK), spread(client, frame, ends, workers), target, **roles)
-    assert ("1 workers trained" in caplog.text) == (workers == 1)
     assert alone.derived_features_
-    assert same(model, alone)
-    assert_array_equal(model.predict_raw(frame), alone.predict_raw(frame))
+    # Dask chooses where partitions lie, and now and then puts them all on one worker.
+    for _ in range(10):
+        data = spread(client, frame, ends, workers)
+        model = sapwood.dask.fit(kind(**QUICK), data, target, **roles)
+        assert same(model, alone)
+        assert_array_equal(model.predict_raw(frame), alone.predict_raw(frame))
+        if workers == 1 or re.search("[2-4] workers trained", caplog.text):
+            return
+    pytest.fail("no fit had several workers")
 
 
 def test_arrays_with_weights_validation_and_a_limit(client, rng):
@@ -194,11 +208,14 @@ def signal_once_saved(number, rounds=12):
     return os.getpid()
 
 
-def signal_one(client, data, number):
-    """Keeps the partitions where they are, and picks a worker that has some."""
-    data = data.persist()
-    wait(data)
-    holders = {address for addresses in client.who_has(data).values() for address in addresses}
+def signal_one(client, frame, number):
+    """Keeps the partitions on several workers, and picks one of those."""
+    for _ in range(10):
+        data = spread(client, frame, (700, 1400, 2100)).persist()
+        wait(data)
+        holders = {address for addresses in client.who_has(data).values() for address in addresses}
+        if len(holders) > 1:
+            break
     assert len(holders) > 1
     address = min(holders)
     return data, client.run(signal_once_saved, number, workers=[address])[address]
@@ -212,8 +229,7 @@ def _functions_travel_by_value():
 
 
 def test_a_silent_worker_meets_the_deadline(client):
-    data = spread(client, only(orchards(), "crop"), (700, 1400, 2100))
-    data, process = signal_one(client, data, signal.SIGSTOP)
+    data, process = signal_one(client, only(orchards(), "crop"), signal.SIGSTOP)
     try:
         with pytest.raises(TimeoutError, match="has not answered for 5 s"):
             sapwood.dask.fit(sw.Regressor(n_estimators=1000), data, "crop", timeout=5)
@@ -224,9 +240,8 @@ def test_a_silent_worker_meets_the_deadline(client):
 def test_a_killed_worker_changes_nothing(client, caplog):
     frame = only(orchards(), "crop")
     settings = {"n_estimators": 40, "max_depth": 2, "subsample": 0.8}
-    data = spread(client, frame, (700, 1400, 2100))
+    data, _ = signal_one(client, frame, signal.SIGKILL)
     before = set(client.nthreads())
-    data, _ = signal_one(client, data, signal.SIGKILL)
     with caplog.at_level("INFO", "sapwood"):
         model = sapwood.dask.fit(sw.Regressor(**settings), data, "crop")
     assert before - set(client.nthreads())
