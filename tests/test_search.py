@@ -293,12 +293,12 @@ def test_every_declared_setting_is_a_keyword_and_in_the_manual(pytestconfig):
 def test_dask_workers_give_the_model_of_a_local_search(stands):
     from distributed import Client, LocalCluster
 
-    from sapwood import _dask_search
+    import sapwood.dask
 
     X, y = stands
     pool = POOL | {"residual": TREES | {"residual": True}}
     local = regressor(candidate_pool=pool, max_iterations=2).fit(X, y, X.age)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(**options, host="127.0.0.1") as cluster, Client(cluster) as client:
-        spread = _dask_search.fit(clone(local), X, y, client, sample_weight=X.age)
+        spread = sapwood.dask.fit(clone(local), X, y, X.age, client=client)
     np.testing.assert_array_equal(spread.predict(X), local.predict(X))

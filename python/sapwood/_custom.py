@@ -126,12 +126,13 @@ def _keywords(function: Callable[..., object]) -> Mapping[str, inspect.Parameter
         return {}
 
 
-def _flat(matrix: Array) -> Array:
-    return matrix[:, 0] if matrix.shape[1] == 1 else matrix
+def flat(values: Array) -> Array:
+    """Drops the last axis, that of the outputs, if there is only one."""
+    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def _truth(targets: Array, has_classes: bool) -> Array:
-    return _flat(targets.astype(np.int64) if has_classes else targets)
+    return flat(targets.astype(np.int64) if has_classes else targets)
 
 
 def _loss(function: Callable[..., Any], has_classes: bool) -> Wrapped:
@@ -139,8 +140,8 @@ def _loss(function: Callable[..., Any], has_classes: bool) -> Wrapped:
 
     def derivatives(targets: Array, raw: Array, _: object, groups: Array | None) -> list[Array]:
         extra = {"group": groups} if takes_group else {}
-        result = function(_truth(targets, has_classes), _flat(raw), **extra)
-        shape = _flat(raw).shape
+        result = function(_truth(targets, has_classes), flat(raw), **extra)
+        shape = flat(raw).shape
         parts = [np.asarray(part, np.float64) for part in _listed(result)]
         if len(parts) != 2 or any(part.shape not in (shape, raw.shape, ()) for part in parts):
             raise ParameterError(
@@ -183,7 +184,7 @@ def _metric(metric: Any, has_classes: bool, taken: set[str]) -> WrappedMetric:
                         f"the rows have weights, so the metric {name!r} must take `sample_weight`"
                     )
                 extra["sample_weight"] = weights
-        value = function(_truth(targets, has_classes), _flat(predicted), **extra)
+        value = function(_truth(targets, has_classes), flat(predicted), **extra)
         if isinstance(value, tuple) or value is None or np.ndim(value):
             raise ParameterError(f"the metric {name!r} must return one number, not {value!r}")
         return float(value)

@@ -1,7 +1,7 @@
 """A search whose candidates are trained as Dask tasks."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ S = TypeVar("S", bound=Searching)
 
 
 def fit(
-    estimator: S, X: Any, y: Any, client: Any, timeout: float = 600.0, **fit_arguments: Any
+    estimator: S, X: Any, y: Any, roles: Sequence[Any], eval_set: Any, client: Any, timeout: float
 ) -> S:
     """Fits `estimator` on rows in memory, of which every worker gets a copy.
 
@@ -22,8 +22,6 @@ def fit(
     are scikit-learn estimators are trained in this process. `timeout` is the longest wait, in
     seconds beyond any budget, for one more candidate.
     """
-    names = ("sample_weight", "offset", "group", "time")
-    roles = {name: fit_arguments.get(name) for name in names}
     settings = estimator._search_settings()._replace(metric=None)
     settings.params.update(n_jobs=1)
     settings.params.pop("checkpoint", None)
@@ -41,7 +39,7 @@ def fit(
 
     workers = max(1, sum(client.nthreads().values()))
     try:
-        return estimator._search(X, y, workers=(workers, run), **fit_arguments)
+        return estimator._search(X, y, roles, eval_set, workers=(workers, run))
     finally:
         data.cancel()
 
@@ -66,7 +64,7 @@ def _finish(tasks: list[Any], is_cancelled: Callable[[], bool], patience: float)
 class _Rows:
     """Keeps Dask from looking for tasks and keys inside what it holds."""
 
-    def __init__(self, settings: SearchSettings, X: Any, y: Any, roles: dict[str, Any]) -> None:
+    def __init__(self, settings: SearchSettings, X: Any, y: Any, roles: Sequence[Any]) -> None:
         self.settings, self.X, self.y, self.roles = settings, X, y, roles
 
 
@@ -75,4 +73,4 @@ def _same(rows: _Rows) -> _Rows:
 
 
 def _train(rows: _Rows, job: bytes) -> bytes:
-    return _native.run_search_job(rows.settings, _input.labelled(rows.X, rows.y, **rows.roles), job)
+    return _native.run_search_job(rows.settings, _input.labelled(rows.X, rows.y, *rows.roles), job)

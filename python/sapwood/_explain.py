@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _custom, _input, _native
+from ._custom import flat
 from ._errors import ParameterError
 
 
@@ -130,7 +131,7 @@ class Explaining:
         values, bases, cells = (part[0] if len(part) == 1 else np.vstack(part) for part in parts)
         outputs = explainer.output_names if bases.shape[1] > 1 else None
         names, is_sampled = explainer.column_names, explainer.is_sampled
-        return Explanation(_flat(values), _flat(bases), cells, names, outputs, is_sampled)
+        return Explanation(flat(values), flat(bases), cells, names, outputs, is_sampled)
 
     def permutation_importance(
         self,
@@ -186,7 +187,7 @@ class Explaining:
         )
         names = explainer.column_names
         return PartialDependence(
-            [names[position] for position in positions], list(map(_array, grids)), _flat(average)
+            [names[position] for position in positions], list(map(_array, grids)), flat(average)
         )
 
     def tree_text(self, tree: int = 0) -> str:
@@ -205,11 +206,6 @@ def _cells(numbers: NDArray[np.float64], labelled: list[tuple[int, list[Any]]]) 
         positions = np.nan_to_num(numbers[:, column], nan=-1).astype(np.intp)
         cells[:, column] = np.array([*labels, np.nan], dtype=object)[positions]
     return cells
-
-
-def _flat(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Drops the axis of outputs if there is only one."""
-    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def column_references(columns: Any) -> list[str | int]:

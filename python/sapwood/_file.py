@@ -3,6 +3,8 @@
 import os
 from dataclasses import KW_ONLY, dataclass
 
+Path = str | os.PathLike[str]
+
 
 @dataclass(frozen=True)
 class File:
@@ -13,7 +15,7 @@ class File:
     `"windows-1252"`, and `sheet` that of a workbook's sheet.
     """
 
-    path: str | os.PathLike[str]
+    path: Path
     _: KW_ONLY
     format: str | None = None
     delimiter: str | None = None

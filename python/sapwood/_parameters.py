@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Literal, Self
 
 from . import _native
 from ._custom import AnyMetric
+from ._file import Path
 from .ops import Op
 
 
@@ -18,7 +18,7 @@ def _keywords(init: Callable[..., None]) -> dict[str, inspect.Parameter]:
     return dict(list(inspect.signature(init).parameters.items())[1:])
 
 
-class _ParameterProtocol:
+class ParameterProtocol:
     """scikit-learn's `get_params` and `set_params`, with a hint for a misspelt name."""
 
     def __new__(cls, *args: object, **params: object) -> Self:
@@ -59,7 +59,7 @@ class _ParameterProtocol:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Parameters(_ParameterProtocol):
+class Parameters(ParameterProtocol):
     """One keyword for each declared parameter, and `warm_start`, `before` and `after`."""
 
     n_estimators: int | None = None
@@ -102,9 +102,9 @@ class Parameters(_ParameterProtocol):
     average_last_rounds: int | None = None
     average_last_share: float | None = None
     time_budget: float | None = None
-    checkpoint: str | os.PathLike[str] | None = None
+    checkpoint: Path | None = None
     memory_limit: str | int | None = None
-    scratch: str | os.PathLike[str] | None = None
+    scratch: Path | None = None
     n_jobs: int | None = None
     random_state: int | None = None
     warm_start: bool = False
@@ -118,14 +118,28 @@ class Parameters(_ParameterProtocol):
         return {name: value for name, value in values if value is not None}
 
 
+def docstring_section(parameters: Iterable[tuple[str, str, str]]) -> str:
+    """Lists each parameter with the values that it accepts and its description."""
+    lines = ["", "Parameters", "----------"]
+    for name, accepts, description in parameters:
+        lines.append(f"{name} : {accepts}")
+        lines += textwrap.wrap(description, 88, initial_indent="    ", subsequent_indent="    ")
+    return "\n".join(lines)
+
+
 def reference() -> str:
     """The parameters section of an estimator's docstring."""
-    lines = ["", "Parameters", "----------"]
-    for name, accepts, default, description in _native.declarations():
-        lines.append(f"{name} : {accepts}" + ("" if default is None else f", default {default}"))
-        lines += textwrap.wrap(description, 88, initial_indent="    ", subsequent_indent="    ")
-    lines.append("warm_start : true or false, default false")
-    lines.append("    Whether `fit` adds rounds to the fitted model, up to `n_estimators` in all.")
-    lines += ["before : a list of sapwood.ops", "    Ops that make the model's columns from X."]
-    lines += ["after : a list of sapwood.ops", "    Ops that `run` applies to the model's outputs."]
-    return "\n".join(lines)
+    declared = [
+        (name, accepts if default is None else f"{accepts}, default {default}", description)
+        for name, accepts, default, description in _native.declarations()
+    ]
+    own = [
+        (
+            "warm_start",
+            "true or false, default false",
+            "Whether `fit` adds rounds to the fitted model, up to `n_estimators` in all.",
+        ),
+        ("before", "a list of sapwood.ops", "Ops that make the model's columns from X."),
+        ("after", "a list of sapwood.ops", "Ops that `run` applies to the model's outputs."),
+    ]
+    return docstring_section(declared + own)

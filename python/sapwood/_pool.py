@@ -1,16 +1,15 @@
 """Candidate pools, and the members that are scikit-learn estimators."""
 
-import copy
-import inspect
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _input, _native
+from ._custom import flat
 from ._errors import DataError, ParameterError
 from ._estimators import Estimator
 
@@ -29,7 +28,7 @@ def entries(pool: Any, X: Any) -> Callable[[int], list[Entry]]:
     """From an iteration to each candidate's recipe, with its estimator if that is not Sapwood's."""
 
     def of_iteration(iteration: int) -> list[Entry]:
-        given = pool(iteration) if inspect.isroutine(pool) or _is_function_object(pool) else pool
+        given = pool(iteration) if callable(pool) and not isinstance(pool, type) else pool
         if isinstance(given, Mapping):
             return [_entry(given[name], X, str(name)) for name in sorted(given, key=str)]
         if isinstance(given, str) or not isinstance(given, Sequence):
@@ -40,10 +39,6 @@ def entries(pool: Any, X: Any) -> Callable[[int], list[Entry]]:
         return [_entry(candidate, X, position) for position, candidate in enumerate(given)]
 
     return of_iteration
-
-
-def _is_function_object(pool: object) -> bool:
-    return callable(pool) and not isinstance(pool, type)
 
 
 def _entry(candidate: Any, X: Any, key: str | int) -> Entry:
@@ -80,8 +75,7 @@ class Fitted:
 
     def scores(self, X: Any) -> Scores:
         """(rows, outputs)."""
-        if _input.is_path(X):
-            raise DataError("a scikit-learn estimator needs X in memory, not a path")
+        _check_is_in_memory(X)
         if self.link == "identity":
             predicted = np.asarray(self.estimator.predict(X), np.float64)
             return np.broadcast_to(_columns(predicted), (len(predicted), self.outputs))
@@ -104,6 +98,11 @@ class Fitted:
         probabilities = np.zeros((len(given), self.outputs))
         probabilities[:, np.asarray(self.estimator.classes_, np.intp)] = given
         return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+
+
+def _check_is_in_memory(X: Any) -> None:
+    if _input.is_path(X):
+        raise DataError("a scikit-learn estimator needs X in memory, not a path")
 
 
 def _columns(values: Any) -> Scores:
@@ -136,14 +135,13 @@ class Foreign:
         """A copy fitted on `rows`, its scores for all rows, and the numbers that it holds."""
         from sklearn import base, utils
 
-        if _input.is_path(self.X):
-            raise DataError("a scikit-learn estimator needs X in memory, not a path")
+        _check_is_in_memory(self.X)
         estimator = base.clone(self.estimator, safe=False)
         params = estimator.get_params() if hasattr(estimator, "get_params") else {}
         for name, value in params.items():
             if name.split("__")[-1] == "random_state" and value is None:
                 estimator.set_params(**{name: seed})
-        y = targets[:, 0] if targets.shape[1] == 1 else targets
+        y = flat(targets)
         is_whole = link in ("logistic", "softmax") and (y == y.round()).all()
         extra = {} if weights is None else {"sample_weight": weights}
         part = utils._safe_indexing(self.X, rows.astype(np.intp))
@@ -185,9 +183,7 @@ class Mixed:
         )
 
     def calibrate(self, data: _input.Labelled, n_jobs: int | None) -> "Mixed":
-        calibrated = copy.copy(self)
-        calibrated.own_part = self.own_part.calibrate(self._with_offset(data), n_jobs)
-        return calibrated
+        return replace(self, own_part=self.own_part.calibrate(self._with_offset(data), n_jobs))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in self.__dataclass_fields__:

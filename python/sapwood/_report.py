@@ -8,8 +8,7 @@ from typing import Any
 from . import _input, _native
 from ._errors import DataError, ParameterError
 from ._explain import Explaining, column_references
-
-Path = str | os.PathLike[str]
+from ._file import Path
 
 
 class Svg(str):

@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from . import _events, _native
 from ._errors import NotFittedError, ParameterError
-from ._parameters import _ParameterProtocol
-from ._tree_index import Found, Path, TreeIndex
+from ._file import Path
+from ._parameters import ParameterProtocol
+from ._tree_index import Found, TreeIndex
 
 _AS_FITTED: Any = object()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Retriever(_ParameterProtocol):
+class Retriever(ParameterProtocol):
     """Finds each user's next items, by a beam search down a tree of the items.
 
     Parameters

@@ -2,7 +2,6 @@
 
 import functools
 import sys
-import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 from . import _custom, _input, _native, _pool
 from ._errors import LeakWarning, ParameterError
 from ._estimators import Classifier, Estimator, Regressor
+from ._parameters import docstring_section
 from ._report import Report
 
 Pool: TypeAlias = Sequence[Any] | Mapping[str, Any]
@@ -93,28 +93,25 @@ class Searching(Estimator):
         `callbacks` gets the leaderboard after every iteration, and can return True to end the
         search. There is no `eval_set`: candidates are measured on folds of `X`.
         """
-        roles = {"offset": offset, "group": group, "time": time}
-        return self._search(X, y, sample_weight, None, eval_set, callbacks, **roles)
+        return self._search(X, y, (sample_weight, offset, group, time), eval_set, callbacks)
 
     def _search(
         self,
         X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        workers: Workers | None = None,
-        eval_set: Any = None,
+        y: Any,
+        roles: Sequence[Any],
+        eval_set: Any,
         callbacks: Any = None,
-        *,
-        offset: Any = None,
-        group: Any = None,
-        time: Any = None,
+        workers: Workers | None = None,
     ) -> Self:
+        """`roles` are the sample weights, the offset, the group and the time."""
         if eval_set is not None:
             raise ParameterError("a search takes no `eval_set`: it measures on folds of X")
-        training = self._training_set(X, y, sample_weight, offset, group, time)
+        training = self._training_set(X, y, *roles)
         pool = None if self.candidate_pool is None else _pool.entries(self.candidate_pool, X)
         if pool and any(foreign for _, foreign in pool(0)):
-            self._check_foreign(X, y, sample_weight, offset, group)
+            # The time stays a feature, so it may name a column.
+            self._check_foreign(X, y, *roles[:-1])
         replay = [] if self.replay is None else self.replay
         if isinstance(replay, str) or not isinstance(replay, Sequence | np.ndarray):
             raise ParameterError(f"parameter `replay` must be a list, not {replay!r}")
@@ -215,13 +212,11 @@ def _reference() -> str:
         ("replay", "the `replay_` of a search", "Trains only its winners, on these rows."),
         ("verbose", "true or false", "Whether a terminal shows a live leaderboard."),
     ]
-    lines = ["", "Parameters", "----------"]
-    for name, accepts, description in parameters:
-        lines.append(f"{name} : {accepts}")
-        lines += textwrap.wrap(description, 88, initial_indent="    ", subsequent_indent="    ")
-    lines.append("\nThe others are those of `Classifier`. Those of trees hold for all candidates.")
-    lines.append("After `fit`, `leaderboard_` lists the candidates and `replay_` the choices.")
-    return "\n".join(lines)
+    return (
+        f"{docstring_section(parameters)}\n\n"
+        "The others are those of `Classifier`. Those of trees hold for all candidates.\n"
+        "After `fit`, `leaderboard_` lists the candidates and `replay_` the choices."
+    )
 
 
 for _estimator in (AutoClassifier, AutoRegressor):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _events, _input, _native
 from ._errors import DataError, DataTypeError, ParameterError
+from ._file import Path
 
-Path = str | os.PathLike[str]
 Found = tuple[NDArray[Any], NDArray[np.float64]]
 
 

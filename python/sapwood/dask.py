@@ -1,4 +1,4 @@
-"""Training and prediction on a Dask cluster. Install it with `pip install sapwood[dask]`."""
+"""Training and prediction on a Dask cluster. It needs the extra `dask`, on the workers too."""
 
 import copy
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ try:
     import dask
     from distributed import get_client
 except ImportError as error:
-    raise ImportError("sapwood.dask needs Dask: pip install 'sapwood[dask]'") from error
+    raise ImportError(f"{error}; install Sapwood with its extra `dask`") from error
 
 from . import _dask_parts, _dask_search
 from ._dask_fit import Driver, log
@@ -52,16 +52,10 @@ def fit(
         raise ParameterError(f"`timeout` must be a number of seconds above 0, not {timeout!r}")
     client = client or get_client()
     driver = Driver(client, timeout)
-    roles = {
-        "sample_weight": sample_weight,
-        "offset": offset,
-        "group": group,
-        "time": time,
-    }
+    roles = {"sample_weight": sample_weight, "offset": offset, "group": group, "time": time}
     if isinstance(estimator, Searching):
-        X, y = driver.fetch(data), driver.fetch(target)
-        roles = {role: driver.fetch(values) for role, values in roles.items()}
-        return _dask_search.fit(estimator, X, y, client, timeout, eval_set=eval_set, **roles)
+        X, y, *others = map(driver.fetch, (data, target, *roles.values()))
+        return _dask_search.fit(estimator, X, y, others, eval_set, client, timeout)
 
     sets, by_group = [(data, {"y": target} | roles)], isinstance(estimator, Ranker)
     names = []

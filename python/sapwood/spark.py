@@ -1,4 +1,4 @@
-"""Scoring Spark data frames. It needs the extra `sapwood[spark]`, on the workers too."""
+"""Scoring Spark data frames. It needs the extra `spark`, on the workers too."""
 
 import functools
 import os
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import DataTypeError, ParameterError
-from ._estimators import Estimator, Path, load
+from ._estimators import Estimator, load
+from ._file import Path
 
 try:
     import pyarrow
@@ -20,7 +21,7 @@ try:
     from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
     from pyspark.sql.types import StructField, StructType
 except ImportError as error:
-    raise ImportError(f"{error}; install Sapwood as 'sapwood[spark]'") from error
+    raise ImportError(f"{error}; install Sapwood with its extra `spark`") from error
 
 __all__ = ["predict"]
 
