@@ -1,3 +1,6 @@
+import contextlib
+import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -56,3 +59,57 @@ def python(tmp_path):
         child.kill()
         child.wait()
         child.stdout.close()
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs the `sapwood` command in the test's folder. It must succeed."""
+
+    def run(*arguments):
+        line = [sys.executable, "-m", "sapwood", *map(str, arguments)]
+        done = subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
+
+
+def require(program, reason):
+    """Skips the test without this program, or fails it in CI, which installs them all."""
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return program
+
+
+@pytest.fixture
+def chromium():
+    found = shutil.which("chromium") or shutil.which("chromium-browser")
+    return require(found, "Chromium is not on the PATH")
+
+
+@pytest.fixture(scope="session")
+def spark(pytestconfig, tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    require(shutil.which("java") or os.environ.get("JAVA_HOME"), "Spark needs Java 17 or later")
+    settings = {
+        "spark.master": "local[1]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.ui.enabled": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "70",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        # The JVM reads relative paths, such as the manual's, from where it starts.
+        with contextlib.chdir(pytestconfig.rootpath):
+            session = SparkSession.builder.config(map=settings).getOrCreate()
+        gateway = session.sparkContext._gateway
+        yield session
+        session.stop()
+        # The JVM ends when its input does.
+        gateway.proc.communicate()

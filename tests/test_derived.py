@@ -2,8 +2,6 @@
 
 import json
 import pickle
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -244,21 +242,14 @@ def test_a_table_sorted_by_its_target_draws_none():
         assert sapwood.Classifier(**QUICK).fit(X, y).score(X, y) < 0.9
 
 
-def test_the_command_line_warns_and_lists(tmp_path):
+def test_the_command_line_warns_and_lists(command, tmp_path):
     X, y = shops(2000)
     X.assign(y=y, copy=2 * y).to_csv(tmp_path / "shops.csv", index=False)
-
-    def run(*arguments):
-        command = [sys.executable, "-m", "sapwood", *arguments]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-
-    trained = run("train", "shops.csv", "--target", "y", "--output", "m.sapwood")
+    trained = command("train", "shops.csv", "--target", "y", "--output", "m.sapwood")
     assert "warning: column `copy` gives the target away" in trained.stderr
-    assert "  day of week(day)\n" in run("inspect", "m.sapwood").stdout
-    assert (
-        "count(shop)"
-        in json.loads(run("inspect", "m.sapwood", "--json").stdout)["derived_features"]
-    )
+    assert "  day of week(day)\n" in command("inspect", "m.sapwood").stdout
+    described = json.loads(command("inspect", "m.sapwood", "--json").stdout)
+    assert "count(shop)" in described["derived_features"]
 
 
 def test_copied_rows_do_not_fool_early_stopping():

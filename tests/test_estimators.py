@@ -1,8 +1,6 @@
 import copy
 import inspect
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -85,11 +83,7 @@ def test_saving_pickling_and_copying_keep_everything(classifier, stands, tmp_pat
     assert type(model).__module__ == "sapwood"
 
 
-def test_python_and_the_command_line_write_and_read_one_file(regressor, stands, tmp_path):
-    def command(*arguments):
-        line = [sys.executable, "-m", "sapwood", *arguments]
-        return subprocess.run(line, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
-
+def test_python_and_the_command_line_write_and_read_one_file(command, regressor, stands, tmp_path):
     X, y = stands
     X.assign(height=y).to_csv(tmp_path / "stands.csv", index=False)
     model = regressor().fit(X, pd.Series(y, name="height"))
@@ -97,7 +91,7 @@ def test_python_and_the_command_line_write_and_read_one_file(regressor, stands, 
     flags = ["--n-estimators", "40", "--learning-rate", "0.3", "--max-depth", "4"]
     command("train", "stands.csv", "--target", "height", "-o", "cli.sapwood", *flags)
     assert (tmp_path / "cli.sapwood").read_bytes() == (tmp_path / "python.sapwood").read_bytes()
-    lines = command("predict", "python.sapwood", "stands.csv").splitlines()[1:]
+    lines = command("predict", "python.sapwood", "stands.csv").stdout.splitlines()[1:]
     assert_array_equal([float(line.split(",")[-1]) for line in lines], model.predict(X))
 
 

@@ -272,13 +272,3 @@ def test_bad_requests_are_refused_by_name(regressor, mixed, call, message):
     model = regressor(n_estimators=2).fit(*mixed)
     with pytest.raises(ValueError, match=message):
         call(model, *mixed)
-
-
-def test_the_examples_in_the_page_run(pytestconfig, monkeypatch):
-    page = pytestconfig.rootpath / "docs/explanations.md"
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    assert blocks
-    monkeypatch.chdir(pytestconfig.rootpath)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
-    exec(compile("\n".join(blocks), page, "exec"), {})

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -82,13 +81,12 @@ def test_validation_and_a_warm_start_take_blocks(tmp_path, in_files):
     assert_array_equal(models[0].predict(files), models[1].predict(files))
 
 
-def test_the_command_takes_a_limit(tmp_path):
+def test_the_command_takes_a_limit(command, tmp_path):
     files = write(only(orchards(), "grade"), tmp_path / "data", "parquet")
-    command = [sys.executable, "-m", "sapwood", "train", files, "-t", "grade", "--weight", "care"]
-    command += ["--learning-rate", "0.5", "--validation", files, "--n-estimators", "9"]
+    train = ["train", files, "-t", "grade", "--weight", "care"]
+    train += ["--learning-rate", "0.5", "--validation", files, "--n-estimators", "9"]
     for name, flags in [("whole", []), ("limited", ["--memory-limit", "2MB"])]:
-        printed = subprocess.check_output([*command, "-o", tmp_path / name, *flags], text=True)
-        assert "Trained on 3,000 rows" in printed
+        assert "Trained on 3,000 rows" in command(*train, "-o", name, *flags).stdout
     assert (tmp_path / "whole").read_bytes() == (tmp_path / "limited").read_bytes()
 
 

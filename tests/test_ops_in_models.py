@@ -1,8 +1,6 @@
 """Ops before and after a model: every path applies them, nothing leaks, and a file keeps them."""
 
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -342,15 +340,7 @@ def test_files_get_their_ops_or_are_refused(tmp_path):
         model.set_params(memory_limit="1GB").fit(path, "price")
 
 
-def command(*arguments):
-    done = subprocess.run(
-        [sys.executable, "-m", "sapwood", *map(str, arguments)], capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
-
-
-def test_a_saved_pipeline_gives_the_same_output_on_the_command_line(tmp_path):
+def test_a_saved_pipeline_gives_the_same_output_on_the_command_line(command, tmp_path):
     frame = houses()
     frame["dear"] = np.where(frame.pop("price") > 250, "yes", "no")
     before = [
@@ -377,7 +367,7 @@ def test_a_saved_pipeline_gives_the_same_output_on_the_command_line(tmp_path):
     # Alone, these rows' cells look like whole numbers or like nothing at all.
     for rows in (later.index >= 0, (later["street"] == "007") & later["rooms"].isna()):
         later[rows].to_csv(tmp_path / "new.csv", index=False)
-        printed = pl.read_csv(command("predict", path, tmp_path / "new.csv").encode())
+        printed = pl.read_csv(command("predict", path, "new.csv").stdout.encode())
         for key in ("prediction", "calibrated", "buy"):
             assert_array_equal(printed[key], expected[key][rows])
         assert_array_equal(printed["probability_yes"], expected["probability"][rows])

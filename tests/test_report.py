@@ -2,7 +2,6 @@ import itertools
 import json
 import os
 import re
-import shutil
 import subprocess
 from html import escape, unescape
 from xml.etree import ElementTree
@@ -303,10 +302,7 @@ INSPECTION = """<script>onload = () => document.body.textContent = JSON.stringif
 }))</script>"""
 
 
-def test_pages_open_in_chromium_at_desktop_and_phone_width(reports, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+def test_pages_open_in_chromium_at_desktop_and_phone_width(chromium, reports, tmp_path):
     model, X, y = hostile()
     pages = [model.report(None, X, y), reports["26 classes"], reports["regression"]]
     for number, report in enumerate(pages):
@@ -318,7 +314,8 @@ def test_pages_open_in_chromium_at_desktop_and_phone_width(reports, tmp_path):
     flags = "headless dump-dom allow-file-access-from-files disable-gpu disable-quic no-first-run"
     flags += " disable-background-networking disable-component-update disable-sync"
     flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
-    command = [browser, *(f"--{it}" for it in flags.split()), f"--user-data-dir={tmp_path / 'own'}"]
+    command = [chromium, *(f"--{it}" for it in flags.split())]
+    command += [f"--user-data-dir={tmp_path / 'own'}"]
     command += ["--host-resolver-rules=MAP * ~NOTFOUND", (tmp_path / "frames.html").as_uri()]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, check=True)
     seen = json.loads(unescape(re.search(r"<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
@@ -375,12 +372,3 @@ def test_a_model_with_ops_is_reported_on_the_columns_that_they_make():
     assert "wetness" in shown["before 2"][0]
     assert "shap_dependence:wetness" in report.plot_names
     assert "no metrics" in model.report(None, X).html
-
-
-def test_the_manuals_example_runs(pytestconfig, tmp_path, monkeypatch):
-    page = (pytestconfig.rootpath / "docs/report.md").read_text("utf-8")
-    shutil.copytree(pytestconfig.rootpath / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert (tmp_path / "report.html").exists()
-    assert (tmp_path / "plots/shap_dependence-dep_delay.svg").exists()

@@ -1,11 +1,11 @@
 import copy
 import pickle
-import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from manual import ROOT, blocks
 
 import sapwood as sw
 
@@ -264,23 +264,13 @@ def test_bad_calls_are_refused(retriever, small, call, message):
         call(retriever, small)
 
 
-def test_reranking_as_the_manual_does(pytestconfig, rng):
-    page = (pytestconfig.rootpath / "docs/retrieve-and-rank.md").read_text("utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(example.splitlines()) < 40
-    # Users keep to a brand, which so few events show only in part.
-    brand = rng.integers(100, size=(600, 1)).repeat(6, axis=1)
-    log = pd.DataFrame({"item": (brand * 15 + rng.integers(15, size=brand.shape)).ravel()})
-    log["user"], log["time"] = np.divmod(log.index, 6)
-    log["item"] = log.item.where(rng.random(len(log)) < 0.6, rng.integers(1500, size=len(log)))
-    items = pd.DataFrame({"item": np.arange(1500), "brand": np.arange(1500) // 15, "category": 0})
-
-    def run(log):
-        exec(example, names := {"events": log, "items": items})
-        return names
-
-    first = run(log)
+def test_reranking_as_the_manual_does():
+    made_up, example = blocks(ROOT / "docs/retrieve-and-rank.md")
+    assert len(example.code.splitlines()) < 40
+    exec(made_up.code + example.code, first := {})
     assert first["hit_rates"]["re-ranked"] > 1.2 * first["hit_rates"]["retrieved"]
     # With other test events the lists are the same, so those cannot have leaked.
-    second = run(log.assign(item=log.item.where(log.time < 5, 0)))
+    log = first["events"]
+    other = log.assign(item=log.item.where(log.time < 5, 0))
+    exec(example.code, second := first | {"events": other})
     assert first["top"].item.tolist() == second["top"].item.tolist()

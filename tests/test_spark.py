@@ -1,45 +1,16 @@
 import datetime
 import decimal
 import os
-import re
-import shutil
-import sys
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from pyspark.sql import SparkSession
 
 import sapwood as sw
 import sapwood.spark
 
 QUICK = {"n_estimators": 10, "learning_rate": 0.4, "max_depth": 3}
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Spark needs Java 17 or later")
-    settings = {
-        "spark.master": "local[1]",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "spark.ui.enabled": "false",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        "spark.sql.execution.arrow.maxRecordsPerBatch": "70",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        session = SparkSession.builder.config(map=settings).getOrCreate()
-        gateway = session.sparkContext._gateway
-        yield session
-        session.stop()
-        # The JVM ends when its input does.
-        gateway.proc.communicate()
 
 
 @pytest.fixture(scope="module")
@@ -119,12 +90,3 @@ def test_mistakes_are_refused_before_any_job(spark, plots, heights):
     ]:
         with pytest.raises(error, match=message):
             sapwood.spark.predict(*arguments, **keywords)
-
-
-def test_the_manuals_example_runs(spark, pytestconfig, monkeypatch):
-    page = (pytestconfig.rootpath / "docs/spark.md").read_text("utf-8")
-    monkeypatch.chdir(pytestconfig.rootpath)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    expected = names["model"].predict("examples/flights.csv")
-    assert names["scored"].toArrow()["prediction"].to_pylist() == expected.tolist()

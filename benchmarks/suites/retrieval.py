@@ -105,7 +105,7 @@ def _knn(log: Log) -> float:
 def _rerank(options: Options) -> Row:
     """Runs the manual's own example."""
     log, page = logs.amazon(options.data, "beauty"), ROOT / "docs/retrieve-and-rank.md"
-    (example,) = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    _made_up, example = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     names: dict[str, Any] = {"events": log.events, "items": log.items}
     seconds, _ = _timed(lambda: exec(example, names))
     rates = {f"Accuracy at 10, {name}": float(rate) for name, rate in names["hit_rates"].items()}
