@@ -1,7 +1,6 @@
 """Training and prediction on a local cluster of worker processes."""
 
 import os
-import pickle
 import re
 import signal
 import sys
@@ -14,6 +13,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from comparing import same
 from distributed import Client, LocalCluster, get_task_stream, wait
 from numpy.testing import assert_array_equal
 from orchards import only, orchards
@@ -50,10 +50,6 @@ def spread(client, frame, ends, workers=4):
     client.run(warm_up)
     parts = [frame.iloc[start:end] for start, end in zip((0, *ends), (*ends, None), strict=True)]
     return dd.from_delayed([dask.delayed(part) for part in parts], meta=frame.iloc[:0])
-
-
-def same(model, other):
-    return pickle.dumps(model._model) == pickle.dumps(other._model)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse
 import scipy.special
 import xgboost
+from comparing import close
 
 import sapwood as sw
 
@@ -17,10 +18,6 @@ QUICK = {"n_estimators": 12, "learning_rate": 0.3, "max_depth": 4}
 SORTS_QUANTILES = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 
 pytestmark = pytest.mark.filterwarnings("error::sapwood.ExportWarning")
-
-
-def close(theirs, ours):
-    np.testing.assert_allclose(theirs, ours, rtol=1e-5, atol=2e-6 * np.abs(ours).max())
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 import xgboost
+from comparing import close
 
 import sapwood as sw
 
@@ -20,12 +21,6 @@ QUERIES = np.repeat(np.arange(ROWS // 10), 10)
 # Out of order, so that a level's code is not its place in the alphabet.
 TOWNS = ["York", "Bath", "Ely", "Wells", "Hull", "Leeds", "Ayr"]
 TASKS = ["regression", "binary", "multiclass", "poisson", "ranking"]
-
-
-def close(ours, theirs):
-    """To 1e-5 of each value, or of the typical one where a sum of 32-bit floats cancels."""
-    theirs = np.asarray(theirs, float)
-    np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=2e-6 * np.abs(theirs).max())
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from comparing import same
 from manual import ROOT, blocks
 
 import sapwood as sw
@@ -40,10 +41,6 @@ def fitted(events):
 @pytest.fixture
 def retriever(fitted):
     return copy.copy(fitted)
-
-
-def same(one, other):
-    return pickle.dumps(one._model) == pickle.dumps(other._model)
 
 
 def test_it_learns_order_and_topics(retriever):
