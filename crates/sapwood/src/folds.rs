@@ -98,13 +98,12 @@ fn at_random<'u>(
         (totals[rarest(unit)], Reverse(unit.len()), key.bits(unit[0].into()))
     });
     let (mut sizes, mut by_class) = (vec![0; count], vec![vec![0; count]; totals.len()]);
+    let mut in_unit = vec![0; totals.len()];
     let deal = |unit: &'u [u32]| {
-        let holds_all = |row| {
-            let own = class(row);
-            totals[own] <= unit.len()
-                && unit.iter().filter(|it| class(it) == own).count() == totals[own]
-        };
-        if unit.iter().any(holds_all) {
+        unit.iter().for_each(|row| in_unit[class(row)] += 1);
+        let holds_a_class = unit.iter().map(class).any(|own| in_unit[own] == totals[own]);
+        unit.iter().for_each(|row| in_unit[class(row)] = 0);
+        if holds_a_class {
             return (unit, 0);
         }
         let of_class = &by_class[rarest(unit)];
@@ -114,4 +113,22 @@ fn at_random<'u>(
         (unit, fold + 1)
     };
     units.into_iter().map(deal).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_groups_are_dealt_whole_unless_one_has_all_of_a_class() {
+        // Each group has more rows than any class, and the first has the only row of class 8.
+        const ROWS: usize = 400_000;
+        let classes = (0..ROWS).map(|row| if row == 0 { 8.0 } else { (row % 8) as f64 });
+        let groups = Vec::from_iter((0..ROWS).map(|row| (4 * row / ROWS) as u32));
+        let labels = Labels { groups: Some(groups.into()), ..Labels::new(Vec::from_iter(classes)) };
+        let mut folds = Folds::new(&labels, 9, 3, 0).unwrap().of_row;
+        folds.dedup();
+        folds[1..].sort_unstable();
+        assert_eq!(folds, [0, 1, 2, 3]);
+    }
 }
