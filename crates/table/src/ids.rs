@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::raw::{Lists, Value};
 use crate::schema::convert::{self, ReadTime};
 use crate::schema::distinct::{Distinct, levels};
-use crate::text::Reader;
+use crate::text::{self, Reader};
 use crate::{Level, Levels, RawColumn, Result, Scalar, TableColumn};
 
 /// How a column's times became whole numbers of the same order.
@@ -78,6 +78,26 @@ fn exactly<'c>(raw: &RawColumn<'_>) -> Option<RawColumn<'c>> {
     ))
 }
 
+/// The position of a cell that stands where an id was lost: a spreadsheet's error or, if all the
+/// other ids are numbers, a placeholder or an infinity. Taken for an id, it would join unrelated
+/// rows, and turn the numbers into text.
+fn lost_id(values: &[Value<'_>]) -> Option<usize> {
+    const ERRORS: [&str; 8] =
+        ["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"];
+    let cells = values.iter().enumerate().filter_map(|(at, value)| match value {
+        Value::Cell(cell) if !value.is_missing() => Some((at, cell.trim())),
+        _ => None,
+    });
+    let is_gap = |cell: &str| {
+        let unsigned = cell.trim_start_matches(['+', '-']);
+        text::is_placeholder(cell)
+            || ["inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(unsigned))
+    };
+    let among_numbers = || cells.clone().all(|(_, cell)| is_gap(cell) || text::is_number(cell));
+    let gap = || cells.clone().find(|(_, cell)| is_gap(cell)).filter(|_| among_numbers());
+    cells.clone().find(|(_, cell)| ERRORS.contains(cell)).or_else(gap).map(|(at, _)| at)
+}
+
 fn distinct_ids(raw: &RawColumn<'_>) -> Result<(Levels, Vec<u32>), Fault> {
     let exact = exactly(raw);
     let distinct = Distinct::new(exact.as_ref().unwrap_or(raw), |_| true)?;
@@ -86,13 +106,19 @@ fn distinct_ids(raw: &RawColumn<'_>) -> Result<(Levels, Vec<u32>), Fault> {
         Value::Single(number) => number.abs() > (1 << 24) as f32,
         _ => false,
     };
-    if let Some(row) = distinct.values.iter().position(|&value| is_rounded(value)) {
+    let refusal = |at: usize, problem| {
+        Err(Fault { row: distinct.ids.iter().position(|&id| id as usize == at), problem })
+    };
+    if let Some(at) = distinct.values.iter().position(|&value| is_rounded(value)) {
         let problem = format!(
             "has {}, a float so large that ids may have been rounded together; give ids as \
              integers or text",
-            distinct.values[row]
+            distinct.values[at]
         );
-        return Err(Fault { row: distinct.ids.iter().position(|&id| id as usize == row), problem });
+        return refusal(at, problem);
+    }
+    if let Some(at) = lost_id(&distinct.values) {
+        return refusal(at, format!("has {}, where an id belongs", distinct.values[at].quoted()));
     }
     let is_given = |value: &Value<'_>| value.text() != Some("");
     let ids = levels(distinct.weighted().map(|(value, _)| value).filter(is_given));

@@ -161,3 +161,31 @@ fn a_bad_record_is_named_by_its_line() {
         assert_eq!(folder.read("rows.txt"), None);
     }
 }
+
+#[test]
+fn a_cell_that_stands_for_a_lost_id_is_refused() {
+    let folder = Folder::new();
+    let index = "retriever index log.csv -o tree.pb";
+    let write = |prefix: &str, cell: &str| {
+        let item = |row: usize| if row == 7 { cell.into() } else { format!("{prefix}{}", row % 4) };
+        let event = |row: usize| format!("{},{},{row}\n", row / 5, item(row));
+        folder.write(
+            "log.csv",
+            &format!("user,item,time\n{}", String::from_iter((0..40).map(event))),
+        );
+    };
+    for (prefix, cell) in [("", "inf"), ("", "-Infinity"), ("", "?"), ("", "#REF!"), ("p", "#REF!")]
+    {
+        write(prefix, cell);
+        folder.fails(
+            index,
+            1,
+            &format!("line 9: column `item` has \"{cell}\", where an id belongs"),
+        );
+    }
+    // Among words, as in a table, these are names like any other.
+    for (prefix, cell) in [("p", "inf"), ("p", "?"), ("", "guest")] {
+        write(prefix, cell);
+        assert_eq!(folder.json(index)["items"], 5);
+    }
+}
