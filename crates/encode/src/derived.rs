@@ -111,21 +111,21 @@ impl Derived {
         if self.derivations.is_empty() {
             return Ok(features);
         }
-        let own = features.columns();
-        let mut columns = Vec::with_capacity(own.len() + self.width());
-        columns.extend_from_slice(own);
-        let apply = |it: &Derivation, into: &mut Vec<Column<'a>>| it.apply(|at| &own[at], into);
-        if features.rows() < ROWS_WORTH_SHARING {
-            self.derivations.iter().for_each(|derivation| apply(derivation, &mut columns));
+        let (rows, (mut columns, _)) = (features.rows(), features.into_parts());
+        let mut derived = Vec::with_capacity(self.width());
+        let apply = |it: &Derivation, into: &mut Vec<Column<'a>>| it.apply(|at| &columns[at], into);
+        if rows < ROWS_WORTH_SHARING {
+            self.derivations.iter().for_each(|derivation| apply(derivation, &mut derived));
         } else {
             let parts = threads::map(&self.derivations, |derivation| {
                 let mut part = Vec::new();
                 apply(derivation, &mut part);
                 part
             });
-            columns.extend(parts.into_iter().flatten());
+            derived.extend(parts.into_iter().flatten());
         }
-        Features::new(features.rows(), columns, None)
+        columns.append(&mut derived);
+        Features::new(rows, columns, None)
     }
 
     /// The derived features of rows that are trained on. If the statistics have seen any of them,
