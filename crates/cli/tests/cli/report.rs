@@ -53,3 +53,12 @@ fn mistakes_are_named_and_harm_no_file() {
     folder.fails("report model.sapwood new.csv -t height", 1, "no column `height`");
     assert_eq!((folder.text("new.csv"), folder.read("report.html")), (rows, None));
 }
+
+#[test]
+fn dense_members_are_listed_once() {
+    let folder = Folder::new();
+    folder.ok("search data.csv -t y --ignore id,size --candidate-pool linear --max-iterations 1");
+    let members = folder.json("inspect model.sapwood")["dense_members"].as_array().unwrap().len();
+    let page = folder.ok("report model.sapwood -o -");
+    assert_eq!(page.matches(&format!(">{members} linear<")).count(), 1);
+}

@@ -101,7 +101,6 @@ pub(super) fn facts(model: &Model) -> Block {
         ("Classes", some(&classes)),
         ("Loss", Some(loss(model).into())),
         ("Trees", Some(size).filter(|_| described.trees > 0)),
-        ("Other members", model.dense_summary()),
         ("Dense members", model.dense_summary()),
         ("Rounds", rounds),
         ("Weights", model.weight().map(String::from)),
