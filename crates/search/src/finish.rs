@@ -9,7 +9,6 @@ use sapwood_dense::Network;
 
 use crate::budget::Room;
 use crate::executor::{Assignment, run_all};
-use crate::iteration::parents;
 use crate::state::Expanded;
 use crate::{
     Candidate, External, Ground, Job, Kind, Method, ReplayEntry, Report, Scope, Situation, State,
@@ -86,7 +85,7 @@ pub(crate) fn refit(
             let member = &state.members[name];
             let recipe = member.trained.recipe.clone();
             let starts = member.base.iter().map(|base| state.training_scores(ground, base, None));
-            let (starts, parents) = (starts.collect::<Result<_>>()?, parents(state, &recipe));
+            let (starts, parents) = (starts.collect::<Result<_>>()?, state.parents(&recipe));
             let (scope, seed, is_needed) = (Scope::Whole, 0, false);
             let job = Job { recipe, scope, seed, starts, parents, deadline, is_needed };
             Ok((candidate(method, ground, state, name)?, job))

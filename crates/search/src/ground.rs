@@ -11,10 +11,12 @@ use sapwood_core::loss::Loss;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{Cancel, Column, Error, Features, Labels, Result};
 
-use crate::Objective;
+use crate::{Kind, Objective, Recipe};
 
 /// Sets the search's use of the seed apart from the draws that deal rows into folds.
 const SEARCH_DRAWS: u64 = u64::MAX - 2;
+/// Models that have seen all but this share of the rows gain too little from a refit.
+const NEGLIGIBLE_SHARE: f64 = 0.1;
 
 /// One way to part the rows into those that train a model and those that measure it.
 #[derive(Clone, Debug)]
@@ -128,6 +130,22 @@ impl<'a> Ground<'a> {
     /// The share of those rows that a fold holds out.
     pub fn held_out_share(&self) -> f64 {
         self.objective.labels().rows() as f64 / (self.folds() * self.live_rows()) as f64
+    }
+
+    /// Whether a member is the average of its fold models, and not refitted on all rows.
+    ///
+    /// Trees gain more from the rest of the rows than from averaging, and a refit is smaller. Networks
+    /// differ so much from seed to seed that their average is the better. The latest rows of a
+    /// series, which no fold trains on, matter too much to be left out.
+    pub(crate) fn is_bagged(&self, recipe: &Recipe) -> bool {
+        let is_series = self.whole().training.labels.times.is_some();
+        recipe.bagged.unwrap_or(match recipe.kind {
+            Kind::Custom => true,
+            _ if is_series => false,
+            kind => {
+                !kind.has_trees() || self.folds() == 1 && self.held_out_share() < NEGLIGIBLE_SHARE
+            }
+        })
     }
 
     /// Marks the rows that a fold holds out. It is empty for `None`, which stands for all rows.

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use ndarray::{Array1, Array2};
 use sapwood_boost::Value;
 use sapwood_core::{Result, threads};
+use sapwood_dense::Network;
 
 use crate::ensembler::weighted_sum;
-use crate::{Ground, Recipe, ReplayEntry, Trained, fields};
+use crate::{Ground, Recipe, ReplayEntry, Term, Trained, fields};
 
 /// What became of one candidate.
 #[derive(Clone, Debug, PartialEq)]
@@ -142,6 +143,14 @@ impl State {
     /// The members whose models are in the best ensemble so far.
     pub(crate) fn in_use(&self) -> Expanded {
         self.chosen.as_ref().map_or_else(Expanded::default, |chosen| self.expand(&chosen.mixture))
+    }
+
+    /// The networks of the member that a recipe grows from, if that is at hand.
+    pub(crate) fn parents(&self, recipe: &Recipe) -> Vec<Network> {
+        let parent = recipe.grown_from.as_ref().and_then(|name| self.members.get(name));
+        let network =
+            |model: &Term| if let Term::Network(it) = model { Some(it.clone()) } else { None };
+        parent.iter().flat_map(|parent| &parent.trained.models).filter_map(network).collect()
     }
 
     /// A mixture's raw scores for the held-out rows of each fold in turn.

@@ -6,7 +6,6 @@ use sapwood_core::Result;
 use sapwood_core::random::Key;
 
 use super::{Generator, Situation, networks, trees};
-use crate::iteration::is_bagged;
 use crate::{Candidate, Kind, Recipe, Report};
 
 /// Proposes every kind of candidate, in proportion to its weight in the ensemble. Under a budget,
@@ -91,7 +90,7 @@ impl Turn<'_> {
 
     pub fn time(&self, kind: Kind) -> Option<Time> {
         let allowance = self.situation.allowance?;
-        let is_bagged = is_bagged(self.situation.ground, &Recipe::new(kind));
+        let is_bagged = self.situation.ground.is_bagged(&Recipe::new(kind));
         let most = if is_bagged { allowance.bagged } else { allowance.refitted };
         let aim = (SHARE_OF_BUDGET * allowance.budget).max(SHARE_OF_REST * most).min(0.9 * most);
         Some(Time { aim, most, threads: allowance.threads })
