@@ -5,7 +5,7 @@ use sapwood_core::{Column, Error, Features, MISSING_INTEGER, Result};
 use crate::matrix::add_scaled;
 
 /// A number's position between two knots is rounded down to this many binary places.
-pub const FRACTION_BITS: u32 = 23;
+const FRACTION_BITS: u32 = 23;
 
 /// What the other bits of a code can count, less the slot of missing values.
 pub(crate) const MAX_KNOTS: usize = (1 << (u32::BITS - FRACTION_BITS)) - 1;

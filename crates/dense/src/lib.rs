@@ -14,7 +14,7 @@ mod settings;
 mod tests;
 mod train;
 
-pub use input::{Coding, FRACTION_BITS, Input, number};
+pub use input::{Coding, Input, number};
 pub use network::{Layer, Network};
 pub use settings::Settings;
 pub use train::{Fitted, Start, Training, fit};

@@ -8,7 +8,6 @@ use sapwood_core::{Error, Features, Result, threads};
 use crate::input::{Batch, Coding, Input, encode};
 use crate::matrix::Matrix;
 use crate::product::Product;
-use crate::settings::describe;
 
 /// The rows that are scored at once. Their units stay in L2.
 pub(crate) const BLOCK_ROWS: usize = 96;
@@ -133,7 +132,13 @@ impl Network {
     pub fn describe(&self) -> String {
         let bends =
             |input: &Input| matches!(&input.coding, Coding::Number(knots) if knots.len() > 2);
-        describe(&self.hidden(), self.inputs.iter().any(bends))
+        match &self.hidden()[..] {
+            [] if self.inputs.iter().any(bends) => "piecewise linear".into(),
+            [] => "linear".into(),
+            units => {
+                format!("mlp {}", Vec::from_iter(units.iter().map(usize::to_string)).join("x"))
+            }
+        }
     }
 
     /// The number of weights that are not zero.

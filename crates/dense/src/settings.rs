@@ -95,11 +95,6 @@ impl Settings {
         Self { hidden, ..self.clone() }
     }
 
-    /// Such as `linear` or `mlp 128x128`.
-    pub fn describe(&self) -> String {
-        describe(&self.hidden, self.bins > 1)
-    }
-
     /// A guess, within a factor of three on one core of a recent processor.
     pub fn seconds_per_epoch(&self, rows: usize, features: usize, outputs: usize) -> f64 {
         let embedded = features * if self.hidden.is_empty() { outputs } else { self.number_width };
@@ -132,13 +127,5 @@ impl Settings {
             Some((name, _, rule)) => Err(Error::parameter(name, format!("must be {rule}"))),
             None => Ok(()),
         }
-    }
-}
-
-pub(crate) fn describe(hidden: &[usize], is_piecewise: bool) -> String {
-    match hidden {
-        [] if is_piecewise => "piecewise linear".into(),
-        [] => "linear".into(),
-        _ => format!("mlp {}", Vec::from_iter(hidden.iter().map(usize::to_string)).join("x")),
     }
 }

@@ -225,7 +225,9 @@ fn early_stopping_keeps_the_best_epoch_and_a_replay_finds_it_again() {
     assert_eq!(fitted.history.len(), fitted.epochs + 4);
     assert!(fitted.history.iter().all(|&loss| loss >= fitted.history[fitted.epochs]));
     let training = Training { held_out: &[], ..problem.training() };
-    assert_eq!(fit(&training, &fitted.replay(&settings)).unwrap().network, fitted.network);
+    let (epochs, stop_after) = (fitted.planned_epochs, Some(fitted.epochs));
+    let replay = Settings { epochs, stop_after, patience: None, ..settings };
+    assert_eq!(fit(&training, &replay).unwrap().network, fitted.network);
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn with_search<T: Send>(
     let board = settings.shows_board.then(Board::default);
     let set = guarded(|| set.borrow(&lender, None))?;
     interruptible(py, params.threads(), |cancel| {
-        let mut set = set.load()?;
+        let mut set = set.load_unless(&cancel)?;
         let mut search = Search::new(set.dataset()).params(params).settings(own).task(task);
         search = search.sign_for_each_column(is_sign_list).replay(replay).began(began);
         search = search.before(before).after(after);

@@ -21,4 +21,4 @@ pub use model::{DEFAULT_BEAM, Model};
 pub use sampler::{NO_ITEM, Sampler, in_blocks};
 pub use stored::ModelMessage;
 pub use train::{Settings, Stage, Trained, layout_of, train};
-pub use tree::{Layout, MAX_BRANCH, Mask, PaddleFile, Points, Shape, Tree};
+pub use tree::{Layout, Mask, PaddleFile, Points, Shape, Tree};

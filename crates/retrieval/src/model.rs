@@ -12,8 +12,7 @@ use crate::scorer::Scorer;
 use crate::scorer::neighbours::{CHANNELS, Neighbour, Neighbours, keep_strongest};
 use crate::scorer::popularity::Popularity;
 use crate::scorer::tower::{BIAS, Tower};
-use crate::train::mean;
-use crate::vector::Vector;
+use crate::vector::{Vector, mean};
 use crate::{Mask, Shape};
 
 /// The nodes that a search keeps on each level, where no width has been measured.

@@ -89,6 +89,10 @@ fn dots_with<'a, S: Simd, R: Iterator<Item = &'a Vector>>(
     }
 }
 
+pub(crate) fn mean(vectors: &[Vector]) -> Vector {
+    combine(vectors.iter().map(|vector| (1.0 / vectors.len() as f32, vector)))
+}
+
 /// The sum of the rows, each times its factor.
 pub(crate) fn combine<'a>(terms: impl IntoIterator<Item = (f32, &'a Vector)>) -> Vector {
     dispatch!(level(), simd => combine_with(simd, terms.into_iter()))

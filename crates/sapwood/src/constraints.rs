@@ -23,38 +23,42 @@ pub fn is_sign_list(value: &Value) -> bool {
     }
 }
 
+/// Whether `params` names any column that [`resolve`] must find.
+pub(crate) fn are_set(params: &Params) -> bool {
+    params.monotone_constraints.is_some() || params.interaction_constraints.is_some()
+}
+
+/// `params` with every constrained column replaced by the positions of its features.
+pub(crate) fn resolve(
+    params: &Params,
+    is_sign_list: bool,
+    schema: &Schema,
+    table: &Table<'_>,
+) -> Result<Params> {
+    let (finder, mut resolved) = (Finder { layout: Layout::new(schema), table }, params.clone());
+    if let Some(Directions(given)) = &params.monotone_constraints {
+        let (signs, columns) = (given.len(), finder.layout.columns());
+        if is_sign_list && signs != columns {
+            let problem = format!("needs a sign for each of {columns} features, but has {signs}");
+            return Err(Error::parameter(MONOTONE, problem));
+        }
+        resolved.monotone_constraints = Some(finder.directions(given)?);
+    }
+    for group in resolved.interaction_constraints.iter_mut().flatten() {
+        let features = group.iter().map(|column| finder.features(INTERACTION, column));
+        let features = features.collect::<Result<Vec<_>>>()?;
+        *group = features.into_iter().flatten().map(ColumnRef::Position).collect();
+    }
+    Ok(resolved)
+}
+
 /// Finds the features of the columns that the parameters name.
-pub(crate) struct Resolver<'a> {
+struct Finder<'a> {
     layout: Layout<'a>,
     table: &'a Table<'a>,
 }
 
-impl<'a> Resolver<'a> {
-    pub(crate) fn new(schema: &'a Schema, table: &'a Table<'a>) -> Self {
-        Self { layout: Layout::new(schema), table }
-    }
-
-    /// `params` with every constrained column replaced by the positions of its features.
-    pub(crate) fn resolve(&self, params: &Params, is_sign_list: bool) -> Result<Params> {
-        let mut resolved = params.clone();
-        if let Some(Directions(given)) = &params.monotone_constraints {
-            if is_sign_list && given.len() != self.layout.columns() {
-                let (signs, columns) = (given.len(), self.layout.columns());
-
-                let problem =
-                    format!("needs a sign for each of {columns} features, but has {signs}");
-                return Err(Error::parameter(MONOTONE, problem));
-            }
-            resolved.monotone_constraints = Some(self.directions(given)?);
-        }
-        for group in resolved.interaction_constraints.iter_mut().flatten() {
-            let features = group.iter().map(|column| self.features(INTERACTION, column));
-            let features = features.collect::<Result<Vec<_>>>()?;
-            *group = features.into_iter().flatten().map(ColumnRef::Position).collect();
-        }
-        Ok(resolved)
-    }
-
+impl Finder<'_> {
     fn directions(&self, given: &[(ColumnRef, i8)]) -> Result<Directions> {
         let (mut directions, mut seen) = (Vec::new(), HashMap::new());
         for (column, sign) in given {

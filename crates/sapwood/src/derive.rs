@@ -5,17 +5,38 @@ use std::ops::Range;
 use sapwood_boost::{ColumnRef, Data, Params, SMALL_TABLE_ROWS};
 use sapwood_core::Cancel;
 use sapwood_core::site::Shelf;
-use sapwood_encode::{Allowed, Derivation, Derived, Training, giveaways};
+use sapwood_encode::{Allowed, Derivation, Derived, Training, giveaways, groups_of_copies};
 use sapwood_table::{Kind, TimeUnit};
 
 use crate::layout::Layout;
 use crate::signature::Signature;
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, class_weights};
 
 impl Signature {
+    /// What a fit and a search both do to their encoded rows: with `derives`, copies of a row are
+    /// grouped and features chosen; then the derived features and the class weights are added.
+    pub(crate) fn complete<'t>(
+        &mut self,
+        mut data: Data<'t>,
+        resolved: &mut Params,
+        derives: bool,
+        shelf: &'t Shelf,
+        cancel: &Cancel,
+    ) -> Result<Data<'t>> {
+        if derives && data.labels.groups.is_none() && data.labels.times.is_none() {
+            let groups = groups_of_copies(&data.features, &data.labels);
+            data.labels.groups = groups.map(|groups| shelf.lend(groups));
+        }
+        let mut data = self.derive(data, resolved, derives, shelf, cancel)?;
+        if let Some(weights) = &resolved.class_weight {
+            class_weights::apply(weights, self, &mut data.labels, shelf)?;
+        }
+        Ok(data)
+    }
+
     /// Adds the derived features to the training data and to the constraints in `resolved`, which
     /// name features by position. With `chooses` they are chosen here, else they are this one's.
-    pub(crate) fn derive<'t>(
+    fn derive<'t>(
         &mut self,
         data: Data<'t>,
         resolved: &mut Params,

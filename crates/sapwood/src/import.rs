@@ -8,6 +8,7 @@ use sapwood_boost::Params;
 use sapwood_encode::Derived;
 use sapwood_foreign::{Imported, Library, START_BYTES};
 
+use crate::file::is_foreign;
 use crate::model::Record;
 use crate::signature::Signature;
 use crate::{Error, Fault, Model, Result, Task};
@@ -36,13 +37,6 @@ impl Model {
     pub fn imported_from(&self) -> Option<Library> {
         self.signature().imported_from
     }
-}
-
-fn is_foreign(start: &[u8]) -> bool {
-    matches!(
-        Model::from_bytes(&start[..start.len().min(8)]),
-        Err(Error::ModelFile { fault: Fault::Foreign, .. })
-    )
 }
 
 /// Reads only the start of a file that is no model, which may be a large table.

@@ -1,15 +1,16 @@
+//! A fitted model, and what it says of itself.
+
 use std::fmt;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use sapwood_boost::{Curve, Ending, Ensemble, Params, Predictor, Quantiles};
 use sapwood_core::Calibration;
 use sapwood_core::threads::Threads;
-use sapwood_table::{Level, Schema, write_atomically};
+use sapwood_table::{Level, Schema};
 
+use crate::Task;
 use crate::dense::Dense;
 use crate::signature::Signature;
-use crate::{Error, Result, Task, file};
 
 /// How a model was made. It holds nothing that differs between two runs of the same fit.
 #[derive(Clone, Debug)]
@@ -89,35 +90,6 @@ impl Model {
     pub(crate) fn unshared(&mut self) -> (&mut Signature, &mut Record) {
         let parts = Arc::get_mut(&mut self.parts).expect("a new model has no clone");
         (&mut parts.signature, &mut parts.record)
-    }
-
-    /// Reads and validates a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = file::read(path).map_err(Error::io(path))?;
-        file::decode_model(&bytes)
-            .map_err(|fault| Error::ModelFile { path: Some(path.into()), fault })
-    }
-
-    /// Validates the contents of a model file.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        file::decode_model(bytes).map_err(|fault| Error::ModelFile { path: None, fault })
-    }
-
-    /// Writes the model file. Whatever goes wrong, `path` holds the old file or the whole new one.
-    /// A model with a custom op is refused.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.check_is_storable()?;
-        let (path, bytes) = (path.as_ref(), self.to_bytes());
-        file::check_size(&bytes).map_err(|fault| Error::Data(format!("the model {fault}")))?;
-        write_atomically(path, |file| std::io::Write::write_all(file, &bytes))
-            .map_err(Error::io(path))
-    }
-
-    /// The contents of the model file. Of a custom op they hold only the name, so that they then
-    /// need [`Self::from_bytes_with`].
-    pub fn to_bytes(&self) -> Vec<u8> {
-        file::encode_model(self)
     }
 
     /// The same model, predicting large batches on these threads. A fitted model starts with

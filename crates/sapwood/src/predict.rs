@@ -155,7 +155,7 @@ impl Model {
         rows: &Dataset<'_>,
         predict: impl FnOnce(&[Cow<'_, [f64]>]) -> sapwood_core::Result<Array2<f64>>,
     ) -> Result<Array2<f64>> {
-        let offsets = rows.offsets(Some(self.signature()))?;
+        let offsets = rows.offsets(self.offset())?;
         let column = |role| if let LabelRole::Offset(at) = role { offsets.get(at) } else { None };
         predict(&numbers(&offsets)?).map_err(|error| locate(error, column))
     }

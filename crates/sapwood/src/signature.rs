@@ -2,98 +2,21 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fmt;
 
-use sapwood_boost::{Data, Ensemble, Objective, Params};
+use sapwood_boost::{Data, Ensemble, Params};
 use sapwood_core::loss::Loss;
+use sapwood_core::metric::Metric;
 use sapwood_core::{Features, Labels};
 use sapwood_encode::Derived;
 use sapwood_foreign::Library;
-use sapwood_table::{Levels, Schema, Table, TargetKind};
+use sapwood_table::{Levels, Schema, Table};
 
-use crate::dataset::{Resolved, numbers};
+use crate::dataset::{Resolved, Usual, numbers};
 use crate::layout::Layout;
-use crate::{Error, Result};
+use crate::{Error, Result, Task};
 
 /// The most features of a model. It bounds what a damaged file can make a reader allocate.
 pub(crate) const MAX_FEATURES: usize = 1 << 28;
-
-/// What is predicted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Task {
-    /// A number for each target column.
-    Regression,
-    /// One of the classes of a target column. Asked of several columns, it is `MultiLabel`.
-    Classification,
-    /// A yes or no for each target column.
-    MultiLabel,
-    /// An order of the rows within each group; the target is their relevance.
-    Ranking,
-}
-
-impl fmt::Display for Task {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Regression => "regression",
-            Self::Classification => "classification",
-            Self::MultiLabel => "multi-label",
-            Self::Ranking => "ranking",
-        })
-    }
-}
-
-impl Task {
-    /// Whether its models give probabilities of classes or labels.
-    pub fn has_probabilities(self) -> bool {
-        matches!(self, Self::Classification | Self::MultiLabel)
-    }
-
-    /// The task that the caller asked for, or else the one that the loss, the file's format or
-    /// the targets imply.
-    pub(crate) fn settle(
-        asked: Option<Self>,
-        params: &Params,
-        data: &Resolved<'_>,
-    ) -> Result<Self> {
-        Ok(match (Self::implied(asked, params, data), &data.targets[..]) {
-            (Some(task), _) => task,
-            (None, [target]) => Self::of_kind(target.target_kind(data.weights.as_deref())?),
-            (None, _) => Self::of_several(data.are_flags()?),
-        })
-    }
-
-    /// The task, unless it depends on the targets' values.
-    pub(crate) fn implied(
-        asked: Option<Self>,
-        params: &Params,
-        data: &Resolved<'_>,
-    ) -> Option<Self> {
-        let implied = match params.objective {
-            Some(Objective::LogLoss) => Some(Self::Classification),
-            Some(Objective::LambdaMart | Objective::Pairwise) => Some(Self::Ranking),
-            Some(_) => Some(Self::Regression),
-            None if params.quantile.is_some() => Some(Self::Regression),
-            None if params.class_weight.is_some() => Some(Self::Classification),
-            None => data.table.default_group().map(|_| Self::Ranking),
-        };
-        match (asked.or(implied), &data.targets[..]) {
-            (Some(Self::Classification), [_, _, ..]) => Some(Self::MultiLabel),
-            (task, _) => task,
-        }
-    }
-
-    pub(crate) fn of_kind(target: TargetKind) -> Self {
-        match target {
-            TargetKind::Numbers => Self::Regression,
-            TargetKind::Classes { .. } => Self::Classification,
-        }
-    }
-
-    pub(crate) fn of_several(are_flags: bool) -> Self {
-        if are_flags { Self::MultiLabel } else { Self::Regression }
-    }
-}
 
 /// The features and targets of a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -244,6 +167,12 @@ impl Signature {
         Ok(labels)
     }
 
+    /// The columns in which to look for what later rows do not name.
+    pub(crate) fn usual(&self) -> Usual<'_> {
+        let group = self.group.as_deref().filter(|_| self.task == Task::Ranking);
+        Usual { targets: self.usual_targets(), group, offsets: self.offset.as_deref() }
+    }
+
     /// The columns in which to look for targets that were not named. A target that was given
     /// apart from the table may share its name with a feature, which must not stand in for it.
     pub(crate) fn usual_targets(&self) -> &[String] {
@@ -262,6 +191,12 @@ impl Signature {
             Task::MultiLabel => sapwood_core::Task::MultiLabel,
             Task::Ranking => sapwood_core::Task::Ranking,
         }
+    }
+
+    /// The last of `eval_metric`. Any that does not suit the model is an error.
+    pub(crate) fn last_metric(&self, params: &Params, loss: &Loss) -> Result<Option<Metric>> {
+        let mut names = params.eval_metric.iter().flatten();
+        names.try_fold(None, |_, name| Ok(Some(Metric::parse(name, self.engine_task(), loss)?)))
     }
 
     /// Checks that an ensemble from a file is sound, and takes and gives what this and the loss

@@ -76,14 +76,14 @@ impl Sample {
             negatives,
             start_layer,
             with_hierarchy,
-            random_state: seed,
+            random_state,
             sample_slot,
             label_slot,
             history_slots,
             shuffle,
             ..
         } = self;
-        let sampling = Sampling { negatives, start_layer, with_hierarchy, seed };
+        let sampling = Sampling { negatives, start_layer, with_hierarchy, random_state };
         let sampler =
             RecordSampler { sampling, sample_slot, label_slot, history_slots, shuffle, cancel };
         let counts = self.input.threads()?.install(|| {

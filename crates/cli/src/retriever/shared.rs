@@ -124,10 +124,10 @@ impl Learning {
         threads: Threads,
         run: impl FnOnce(RetrieverFit<'_>) -> sapwood::Result<T>,
     ) -> Outcome<T> {
-        let Self { repeats, branch, max_rounds, random_state: seed, .. } = *self;
+        let Self { repeats, branch, max_rounds, random_state, .. } = *self;
         let (tree, bar) = (self.tree.as_deref().map(load_tree).transpose()?, Bar::new("Preparing"));
         let fit =
-            RetrieverFit::new(events).settings(Settings { branch, max_rounds, repeats, seed });
+            RetrieverFit::new(events).settings(Settings { branch, max_rounds, repeats, random_state });
         let fit = fit.threads(threads).cancel(cancel_on_signals()?).observer(move |stage| {
             bar.say(match stage {
                 Stage::Tree => "Building the tree".into(),

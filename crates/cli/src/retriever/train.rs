@@ -59,7 +59,7 @@ pub fn describe(retriever: &Retriever, json: bool, output: &mut dyn Write) -> Ou
             "repeats": training.settings.repeats,
             "rounds": training.held_out_ranks.len(),
             "held_out_ranks": training.held_out_ranks,
-            "random_state": training.settings.seed,
+            "random_state": training.settings.random_state,
         });
         return Ok(writeln!(output, "{described:#}")?);
     }

@@ -70,14 +70,6 @@ pub struct Fitted {
     pub is_cut_short: bool,
 }
 
-impl Fitted {
-    /// The settings that train as long again without held-out rows or a deadline.
-    pub fn replay(&self, settings: &Settings) -> Settings {
-        let (epochs, stop_after) = (self.planned_epochs.max(1), Some(self.epochs));
-        Settings { epochs, stop_after, patience: None, ..settings.clone() }
-    }
-}
-
 /// Trains a network on the calling thread. The same data, settings and seed give the same bits.
 pub fn fit(training: &Training<'_>, settings: &Settings) -> Result<Fitted> {
     let mut trainer = Trainer::new(training, settings)?;

@@ -1,16 +1,14 @@
-//! Ids and the arguments of a search, between Python and Rust.
+//! Ids between Python and Rust.
 
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
-use sapwood::retriever::{EventColumns, Events, Found, Search};
-use sapwood::{Cancel, Level, Table, Threads};
+use sapwood::Level;
+use sapwood::retriever::Found;
 
-use crate::call::{guarded, interruptible};
-use crate::error::{DataTypeError, ParameterError};
-use crate::input::{Lender, Source};
+use crate::error::DataTypeError;
 use crate::model::level_object;
 
 pub type Object<'py> = Bound<'py, PyAny>;
@@ -91,32 +89,6 @@ pub fn id_lists(object: &Object<'_>, name: &str) -> PyResult<Vec<Vec<Level>>> {
         .collect()
 }
 
-/// An argument that counts from 0.
-pub fn whole<T: TryFrom<u64>>(name: &str, object: &Object<'_>) -> PyResult<T> {
-    let value = object.extract::<u64>().ok().and_then(|value| T::try_from(value).ok());
-    value.ok_or_else(|| {
-        ParameterError::new_err(format!(
-            "parameter `{name}` must be a whole number from 0, not {object:?}"
-        ))
-    })
-}
-
-/// `k`, `beam`, `allow` and `deny`.
-#[derive(FromPyObject)]
-pub struct Wanted<'py>(Object<'py>, Option<Object<'py>>, Option<Object<'py>>, Option<Object<'py>>);
-
-impl Wanted<'_> {
-    pub fn search(&self) -> PyResult<Search> {
-        let Self(k, beam, allow, deny) = self;
-        Ok(Search {
-            beam: beam.as_ref().map(|beam| whole("beam", beam)).transpose()?,
-            allow: allow.as_ref().map(|allow| ids(allow, "allow")).transpose()?,
-            deny: deny.as_ref().map(|deny| ids(deny, "deny")).transpose()?.unwrap_or_default(),
-            ..Search::top(whole("k", k)?)
-        })
-    }
-}
-
 /// Whether these ids fit an array of integers.
 pub fn are_whole(ids: &[Level]) -> bool {
     ids.iter().all(|id| matches!(id, Level::Integer(_)))
@@ -155,34 +127,4 @@ pub fn found_arrays<'py>(
         found[row].get(at).map_or(f64::NEG_INFINITY, |it| it.1.into())
     });
     Ok((items.call_method1(intern!(py, "reshape"), shape)?, scores.into_pyarray(py).into_any()))
-}
-
-/// Runs `work` on a table, on the threads and open to Ctrl-C.
-pub fn with_table<T: Send>(
-    data: &Object<'_>,
-    threads: Threads,
-    work: impl FnOnce(Table<'_>, Cancel) -> sapwood::Result<T> + Send,
-) -> PyResult<T> {
-    let lender = Lender::default();
-    let source = guarded(|| Source::new(data, &lender, None))?;
-    interruptible(data.py(), threads, |cancel| work(source.load_unless(&cancel)?, cancel))
-}
-
-/// A table, and its columns of users, items and times.
-#[derive(FromPyObject)]
-pub struct Log<'py>(Object<'py>, String, String, Option<String>);
-
-impl Log<'_> {
-    pub fn with<T: Send>(
-        self,
-        threads: Threads,
-        work: impl FnOnce(Events, Cancel) -> sapwood::Result<T> + Send,
-    ) -> PyResult<T> {
-        let Self(data, user, item, time) = self;
-        with_table(&data, threads, |table, cancel| {
-            let events = Events::new(&table, &EventColumns { user, item, time })?;
-            drop(table);
-            work(events, cancel)
-        })
-    }
 }

@@ -1,20 +1,18 @@
-//! A tree of items, which never changes, and its sampler.
+//! A tree of items, which never changes.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use sapwood::retriever::{LayerSampler, Samples, Sampling, TreeIndex};
+use sapwood::retriever::TreeIndex;
 use sapwood::{Error, Threads};
 
-use super::ids::{
-    Log, Object, Wanted, are_whole, found_arrays, id, id_array, id_lists, ids, whole, with_table,
-};
+use super::arguments::{Log, Wanted, check_entries, whole, with_table};
+use super::ids::{Object, are_whole, found_arrays, id, id_array, id_lists, ids};
 use crate::call::{detached, guarded};
-use crate::error::{DataError, exception};
+use crate::error::exception;
 use crate::model::threads;
 
 #[pyclass(name = "TreeIndex", module = "sapwood._native", frozen)]
@@ -168,13 +166,7 @@ impl PyTreeIndex {
     fn with_added(&self, items: &Object<'_>, near: Option<&Object<'_>>) -> PyResult<Self> {
         let (py, items, near) =
             (items.py(), ids(items, "items")?, near.map(|it| ids(it, "near")).transpose()?);
-        if let Some(near) = near.as_ref().filter(|near| near.len() != items.len()) {
-            return Err(DataError::new_err(format!(
-                "`near` has {} entries for {} items",
-                near.len(),
-                items.len()
-            )));
-        }
+        near.iter().try_for_each(|near| check_entries("near", near.len(), items.len()))?;
         let mut near = near.into_iter().flatten();
         let added: Vec<_> = items.into_iter().map(|item| (item, near.next())).collect();
         self.changed(py, |tree| tree.add(&added))
@@ -204,74 +196,5 @@ impl PyTreeIndex {
                 .map_err(|it| it.0)
         })?;
         found_arrays(py, &found, search.k.min(self.0.items().len()), are_whole(self.0.items()))
-    }
-}
-
-#[pyclass(name = "LayerSampler", module = "sapwood._native", frozen)]
-pub struct PyLayerSampler {
-    sampler: LayerSampler<Arc<TreeIndex>>,
-    position: AtomicU64,
-}
-
-#[pymethods]
-impl PyLayerSampler {
-    #[new]
-    fn new(
-        tree: &PyTreeIndex,
-        negatives: Vec<Object<'_>>,
-        start_layer: &Object<'_>,
-        with_hierarchy: bool,
-        seed: &Object<'_>,
-    ) -> PyResult<Self> {
-        let sampling = Sampling {
-            negatives: negatives
-                .iter()
-                .map(|count| whole("negatives", count))
-                .collect::<PyResult<_>>()?,
-            start_layer: whole("start_layer", start_layer)?,
-            with_hierarchy,
-            seed: whole("random_state", seed)?,
-        };
-        Ok(Self {
-            sampler: LayerSampler::new(tree.0.clone(), sampling).map_err(exception)?,
-            position: 0.into(),
-        })
-    }
-
-    #[getter]
-    fn rows_per_target(&self) -> usize {
-        self.sampler.rows_per_target()
-    }
-
-    #[getter]
-    fn position(&self) -> u64 {
-        self.position.load(Ordering::Relaxed)
-    }
-
-    #[setter]
-    fn set_position(&self, position: &Object<'_>) -> PyResult<()> {
-        self.position.store(whole("position", position)?, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// Histories and nodes as unsigned ids, and labels.
-    fn sample<'py>(
-        &self,
-        histories: Option<&Object<'py>>,
-        targets: &Object<'py>,
-        n_jobs: Option<&Object<'py>>,
-    ) -> PyResult<[Object<'py>; 3]> {
-        let (py, targets, threads) = (targets.py(), ids(targets, "targets")?, threads(n_jobs)?);
-        let histories = histories
-            .map_or_else(|| Ok(vec![Vec::new(); targets.len()]), |it| id_lists(it, "histories"))?;
-        let mut sampler = self.sampler.clone();
-        sampler.position = self.position.fetch_add(targets.len() as u64, Ordering::Relaxed);
-        let Samples { histories, nodes, labels } =
-            detached(py, || threads.install(|| sampler.sample(&histories, &targets)))?;
-        Ok([
-            histories.into_pyarray(py).into_any(),
-            nodes.into_pyarray(py).into_any(),
-            labels.into_pyarray(py).into_any(),
-        ])
     }
 }

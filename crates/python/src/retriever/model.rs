@@ -11,12 +11,11 @@ use sapwood::retriever::{
 use sapwood::table::Scalar;
 use sapwood::{Cancel, Threads};
 
-use super::PyTreeIndex;
-use super::ids::{
-    Log, Object, Wanted, are_whole, found_arrays, id, id_array, id_lists, ids, whole,
-};
+use super::arguments::{Log, Wanted, check_entries, whole};
+use super::ids::{Object, are_whole, found_arrays, id, id_array, id_lists, ids};
+use super::index::PyTreeIndex;
 use crate::call::{detached, interruptible};
-use crate::error::{DataError, ParameterError};
+use crate::error::ParameterError;
 use crate::model::threads;
 
 /// So few requests are answered on the calling thread.
@@ -53,10 +52,10 @@ impl Parameters<'_> {
                 .max_rounds
                 .as_ref()
                 .map_or(Ok(usual.max_rounds), |it| whole("max_rounds", it))?,
-            seed: self
+            random_state: self
                 .random_state
                 .as_ref()
-                .map_or(Ok(usual.seed), |it| whole("random_state", it))?,
+                .map_or(Ok(usual.random_state), |it| whole("random_state", it))?,
         };
         let (threads, tree): (_, Option<&TreeIndex>) =
             (threads(self.n_jobs.as_ref())?, tree.map(|tree| &*tree.0));
@@ -239,13 +238,7 @@ impl PyRetriever {
         n_jobs: Option<&Object<'_>>,
     ) -> PyResult<Self> {
         let (py, items, like) = (items.py(), ids(items, "items")?, id_lists(like, "like")?);
-        if items.len() != like.len() {
-            return Err(DataError::new_err(format!(
-                "`like` has {} entries for {} items",
-                like.len(),
-                items.len()
-            )));
-        }
+        check_entries("like", like.len(), items.len())?;
         self.changed(py, threads(n_jobs)?, |it| {
             it.add(&items.into_iter().zip(like).collect::<Vec<_>>())
         })
@@ -289,13 +282,13 @@ impl PyRetriever {
     /// `repeats`, `branch`, `max_rounds` and `random_state`; `None` where they are the usual.
     #[getter]
     fn settings(&self) -> (bool, Option<usize>, Option<usize>, Option<u64>) {
-        let (Settings { repeats, branch, max_rounds, seed }, usual) =
+        let (Settings { repeats, branch, max_rounds, random_state }, usual) =
             (self.retriever.training().settings.clone(), Settings::default());
         (
             repeats,
             branch,
             Some(max_rounds).filter(|&it| it != usual.max_rounds),
-            Some(seed).filter(|&it| it != usual.seed),
+            Some(random_state).filter(|&it| it != usual.random_state),
         )
     }
 }

@@ -7,7 +7,7 @@ use super::backward::{Gradient, Objective};
 use crate::draws::{Draw, Scatter, signed};
 use crate::log::Case;
 use crate::scorer::tower::{BIAS, BIAS_INPUT, ENCODER_ROWS, FIRST, GATES, Tower};
-use crate::vector::{Vector, WIDTH, combine, ln};
+use crate::vector::{Vector, WIDTH, combine, ln, mean};
 use crate::{Layout, Log, Sampler, Shape};
 
 /// The cases that share their negatives.
@@ -162,10 +162,6 @@ impl Descent {
             },
         );
     }
-}
-
-pub(crate) fn mean(vectors: &[Vector]) -> Vector {
-    combine(vectors.iter().map(|vector| (1.0 / vectors.len() as f32, vector)))
 }
 
 fn move_nodes(first: u32, rows: &mut [Vector], squares: &mut [f32], gradients: &[Gradient]) {

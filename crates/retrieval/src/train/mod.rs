@@ -13,7 +13,6 @@ mod diffusion;
 mod mixing;
 
 use descent::Descent;
-pub(crate) use descent::mean;
 use sapwood_core::math::exp;
 use sapwood_core::{Cancel, Error, Result};
 
@@ -47,12 +46,12 @@ pub struct Settings {
     /// Whether a user may be given an item again.
     pub repeats: bool,
     /// Decides every random draw.
-    pub seed: u64,
+    pub random_state: u64,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { branch: None, max_rounds: 20, repeats: false, seed: 0 }
+        Self { branch: None, max_rounds: 20, repeats: false, random_state: 0 }
     }
 }
 
@@ -94,7 +93,7 @@ pub fn train(
     cancel: &Cancel,
     observe: &mut dyn FnMut(Stage),
 ) -> Result<Trained> {
-    let &Settings { branch, max_rounds, repeats, seed } = settings;
+    let &Settings { branch, max_rounds, repeats, random_state: seed } = settings;
     let branch = branch.unwrap_or_else(|| Layout::automatic_branch(log.item_count));
     Shape::check_branch(branch)?;
     if log.event_count() == 0 {

@@ -14,4 +14,4 @@ pub use mask::Mask;
 pub use numbered::Tree;
 pub use paddle::PaddleFile;
 pub(crate) use relearn::relearn;
-pub use shape::{MAX_BRANCH, Shape};
+pub use shape::Shape;

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use sapwood_core::{Error, Result};
 
 /// The most children of one node.
-pub const MAX_BRANCH: usize = 1 << 16;
+const MAX_BRANCH: usize = 1 << 16;
 
 /// Codes stay below this, so that an id made by adding one to an item's cannot overflow.
 const CODE_LIMIT: u64 = 1 << 62;

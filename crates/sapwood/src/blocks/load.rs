@@ -9,8 +9,7 @@ use sapwood_table::{Finished, Levels, Survey, SurveyPlan, TargetSurvey};
 
 use super::columns::{Columns, NumberTypes};
 use super::survey::{Census, Merging};
-use super::{Block, Blocks};
-use crate::dataset::Resolved;
+use crate::dataset::{Block, Blocks, Resolved, Usual};
 use crate::signature::Signature;
 use crate::{Error, Result, Task};
 
@@ -78,7 +77,8 @@ impl<'s> Loader<'s> {
         signature.schema = fitted.schema.clone();
 
         let shape = Shape { rows, groups, types: None };
-        let data = self.load(blocks, &signature, None, shape, |it| Ok(fitted.encode(it.table)?))?;
+        let data = self
+            .load(blocks, &signature, Usual::default(), shape, |it| Ok(fitted.encode(it.table)?))?;
         signature.check_training(&data, Error::Data)?;
         Ok((signature, data))
     }
@@ -87,7 +87,7 @@ impl<'s> Loader<'s> {
     pub fn encode(&self, blocks: &dyn Blocks, signature: &Signature) -> Result<Data<'s>> {
         let mut census = Census::new();
         let mut types = vec![NumberTypes::default(); signature.schema.feature_count()];
-        self.each(blocks, Some(signature), |block, _| {
+        self.each(blocks, signature.usual(), |block, _| {
             census.add(block)?;
             let features = signature.own_features(block.table)?;
             let columns = features.columns().iter().filter(|column| column.rows() > 0);
@@ -97,18 +97,20 @@ impl<'s> Loader<'s> {
         let (rows, groups) = census.finish(self.site)?;
         self.site.combine(&mut types, NumberTypes::merge);
         let shape = Shape { rows, groups, types: Some(types) };
-        self.load(blocks, signature, Some(signature), shape, |it| signature.own_features(it.table))
+        self.load(blocks, signature, signature.usual(), shape, |it| {
+            signature.own_features(it.table)
+        })
     }
 
     /// What `look` makes of the first block.
     pub fn first<T>(
         &self,
         blocks: &dyn Blocks,
-        model: Option<&Signature>,
+        usual: Usual<'_>,
         mut look: impl FnMut(&Resolved<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut found = None;
-        let ended = self.each(blocks, model, |block, _| {
+        let ended = self.each(blocks, usual, |block, _| {
             found = Some(look(block));
             Err(Error::Cancelled)
         });
@@ -118,12 +120,12 @@ impl<'s> Loader<'s> {
     fn each(
         &self,
         blocks: &dyn Blocks,
-        model: Option<&Signature>,
+        usual: Usual<'_>,
         mut visit: impl FnMut(&Resolved<'_>, &Block<'_>) -> Result<()>,
     ) -> Result<()> {
         blocks.each(&mut |block| {
             self.cancel.check()?;
-            visit(&block.rows.resolve(model)?, block)
+            visit(&block.rows.resolve(usual)?, block)
         })
     }
 
@@ -136,7 +138,7 @@ impl<'s> Loader<'s> {
         mut visit: impl FnMut(&Resolved<'_>) -> Result<()>,
     ) -> Result<Survey> {
         let mut surveys = Merging::new(Survey::merge);
-        self.each(blocks, None, |block, _| {
+        self.each(blocks, Usual::default(), |block, _| {
             visit(block)?;
             surveys.add(Survey::new(block.table, &block.roles(params), plan)?)
         })?;
@@ -147,12 +149,12 @@ impl<'s> Loader<'s> {
         &self,
         blocks: &dyn Blocks,
         signature: &Signature,
-        model: Option<&Signature>,
+        usual: Usual<'_>,
         Shape { rows, groups, types }: Shape,
         features: impl for<'t> Fn(&'t Resolved<'_>) -> Result<Features<'t>>,
     ) -> Result<Data<'s>> {
         let mut columns = None;
-        self.each(blocks, model, |block, Block { numbers, .. }| {
+        self.each(blocks, usual, |block, Block { numbers, .. }| {
             let (length, weights) = (block.table.rows(), block.weights.as_deref());
             if numbers.is_some_and(|numbers| numbers.len() != length) {
                 return Err(Error::Data("a block needs one number for each of its rows".into()));
@@ -206,7 +208,7 @@ pub(crate) fn locate(
         };
         match row.checked_sub(rows.table().rows()) {
             Some(rest) => row = rest,
-            None => return Err(rows.resolve(Some(signature))?.locate(label)),
+            None => return Err(rows.resolve(signature.usual())?.locate(label)),
         }
         Ok(())
     });

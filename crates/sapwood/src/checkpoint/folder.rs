@@ -1,17 +1,12 @@
 //! A checkpoint's folder.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use sapwood_boost::{Params, Snapshot, Value};
-use sapwood_table::write_atomically;
+use crate::save::save;
+use crate::{Error, Result, file};
 
-use crate::file::{self, Identity};
-use crate::signature::Signature;
-use crate::{Error, Fault, Result};
-
-const STATE_FILE: &str = "checkpoint.bin";
 const LOCK_FILE: &str = "checkpoint.lock";
 
 /// A folder that no other run can use until this is dropped.
@@ -41,42 +36,22 @@ impl Folder {
         Ok(Self { path: folder.into(), lock })
     }
 
-    /// What a fit with this `identity` saved. Another fit's state is an error.
-    pub(super) fn read(
-        &self,
-        identity: &Identity,
-        signature: &Signature,
-    ) -> Result<Option<Snapshot>> {
-        let path = self.path.join(STATE_FILE);
-        let bytes = match file::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(Error::io(&path))?,
-        };
-        let (saved, snapshot) =
-            file::decode_checkpoint(&bytes).map_err(|fault| self.refusal(fault))?;
-        for declared in Params::DECLARATIONS {
-            let name = declared.name;
-            let (then, now) = (saved.params.get(name), identity.params.get(name));
-            if then != now {
-                let [then, now] =
-                    [then, now].map(|value| value.unwrap_or(Value::Text("unset".into())));
-                let problem =
-                    format!("was made with other parameters: `{name}` was {then}, not {now}");
-                return Err(self.refusal(problem));
-            }
+    /// The contents of a file, or `None` if there is no such file.
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.path.join(name);
+        match file::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).map_err(Error::io(&path)),
         }
-        if saved.data_hash != identity.data_hash {
-            return Err(self.refusal("was made from other data"));
-        }
-        signature
-            .check(&snapshot.ensemble, &identity.params)
-            .map_err(|error| self.refusal(Fault::damaged(error)))?;
-        Ok(Some(snapshot))
     }
 
-    pub(super) fn write(&self, state: &[u8]) -> Result<()> {
-        let path = self.path.join(STATE_FILE);
-        write_atomically(&path, |file| file.write_all(state)).map_err(Error::io(&path))
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        save(&self.path.join(name), bytes)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let path = self.path.join(name);
+        fs::remove_file(&path).map_err(Error::io(&path))
     }
 
     pub fn refusal(&self, problem: impl std::fmt::Display) -> Error {

@@ -9,11 +9,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use folder::Folder;
-use sapwood_boost::{Ensemble, Params, Problem, Progress, Snapshot};
+use sapwood_boost::{Ensemble, Params, Problem, Progress, Snapshot, Value};
 
 use crate::file::{self, Identity};
 use crate::signature::Signature;
-use crate::{Error, Result, Worker};
+use crate::{Error, Fault, Result, Worker};
+
+const STATE_FILE: &str = "checkpoint.bin";
 
 enum Place {
     Folder(Folder),
@@ -55,7 +57,7 @@ impl Checkpoint {
             Place::Folder(folder) => {
                 self.identity =
                     Identity { data_hash: data_hash::hash(problem, warm_start), params };
-                folder.read(&self.identity, signature)
+                saved_in(folder, &self.identity, signature)
             }
             Place::Worker(worker) => {
                 self.identity = Identity { data_hash: data_hash::of_all_sites(problem), params };
@@ -75,7 +77,7 @@ impl Checkpoint {
         }
         let bytes = file::encode_checkpoint(&self.identity, &(progress.snapshot)());
         let written = match &self.place {
-            Place::Folder(folder) => folder.write(&bytes),
+            Place::Folder(folder) => folder.write(STATE_FILE, &bytes),
             Place::Worker(worker) => worker.save(&bytes).map_err(Error::from),
         };
         if let Err(error) = written {
@@ -92,4 +94,31 @@ impl Checkpoint {
     pub(crate) fn finish(self) -> Result<()> {
         self.failure.map_or(Ok(()), Err)
     }
+}
+
+/// What a fit with this `identity` saved. Another fit's state is an error.
+fn saved_in(
+    folder: &Folder,
+    identity: &Identity,
+    signature: &Signature,
+) -> Result<Option<Snapshot>> {
+    let Some(bytes) = folder.read(STATE_FILE)? else { return Ok(None) };
+    let (saved, snapshot) =
+        file::decode_checkpoint(&bytes).map_err(|fault| folder.refusal(fault))?;
+    for declared in Params::DECLARATIONS {
+        let name = declared.name;
+        let (then, now) = (saved.params.get(name), identity.params.get(name));
+        if then != now {
+            let [then, now] = [then, now].map(|value| value.unwrap_or(Value::Text("unset".into())));
+            let problem = format!("was made with other parameters: `{name}` was {then}, not {now}");
+            return Err(folder.refusal(problem));
+        }
+    }
+    if saved.data_hash != identity.data_hash {
+        return Err(folder.refusal("was made from other data"));
+    }
+    signature
+        .check(&snapshot.ensemble, &identity.params)
+        .map_err(|error| folder.refusal(Fault::damaged(error)))?;
+    Ok(Some(snapshot))
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use sapwood_ops::{Batch, check_ds_id};
 use sapwood_table::{Table, kept_rows};
 
+use super::resolved::target_names;
 use super::{Dataset, Source};
 use crate::Result;
 
@@ -91,7 +92,7 @@ impl<'a> Dataset<'a> {
     /// What a model would call the targets.
     pub(crate) fn target_names(&self, named: &NamedRoles) -> Result<Vec<String>> {
         let Some(apart @ Source::Apart(_)) = &self.target else { return Ok(named.targets.clone()) };
-        Ok(super::target_names(&apart.resolve(self.table, "target")?))
+        Ok(target_names(&apart.resolve(self.table, "target")?))
     }
 
     /// The weights as far as they are known before any op, which may be what makes them.
@@ -117,11 +118,11 @@ impl<'a> Dataset<'a> {
             for (key, column) in
                 targets.iter().zip(&columns).filter(|_| columns.len() == targets.len())
             {
-                lent.push(lends(key).then(|| key.clone()));
-                lent.last()
-                    .into_iter()
-                    .flatten()
-                    .for_each(|key| batch.insert(key, column.raw().view()));
+                let key = lends(key).then(|| key.clone());
+                if let Some(key) = &key {
+                    batch.insert(key, column.raw().view());
+                }
+                lent.push(key);
             }
         }
         let roles = [&self.named_roles(&[]).all(), usual_roles].concat();
@@ -170,9 +171,7 @@ impl<'d> Opened<'d> {
         if let Some(source) = given.target.as_ref().filter(|_| !lent.is_empty()) {
             let mut targets = Vec::new();
             let columns = source.resolve(given.table, "target")?;
-            for ((key, column), name) in
-                lent.iter().zip(&columns).zip(super::target_names(&columns))
-            {
+            for ((key, column), name) in lent.iter().zip(&columns).zip(target_names(&columns)) {
                 let shaped = key.as_ref().and_then(|key| {
                     batch.restore(key);
                     batch.get(key).cloned()

@@ -37,7 +37,7 @@ fn models(data: Dataset<'_>, task: Task, trees: usize, shapes: &[&[usize]]) -> [
     let mut ensemble = fitted.ensemble().clone();
     ensemble.trees.truncate(trees);
     let plain = Model::new(fitted.signature().clone(), ensemble, fitted.record().clone());
-    let resolved = data.resolve(Some(plain.signature())).unwrap();
+    let resolved = data.resolve(plain.signature().usual()).unwrap();
     let encoded = plain.signature().encode(&resolved).unwrap();
     let outputs = plain.ensemble().outputs();
     let training = Training {
@@ -55,7 +55,7 @@ fn models(data: Dataset<'_>, task: Task, trees: usize, shapes: &[&[usize]]) -> [
         let settings = Settings { hidden: hidden.to_vec(), epochs: 8, ..Settings::mlp(ROWS, 4) };
         let network = sapwood_dense::fit(&training, &settings).unwrap().network;
         let weights = (0..outputs).map(|output| 0.4 + 0.1 * output as f64).collect();
-        DenseMember { name: settings.describe(), network, weights }
+        DenseMember { name: network.describe(), network, weights }
     };
     let mixed = plain.clone().with_dense(shapes.iter().map(member).collect(), &encoded.features);
     [plain, mixed.unwrap()]
@@ -91,7 +91,7 @@ fn members_add_to_the_trees_on_every_path() {
         let found =
             mixed.permutation_importance(&dataset(&all), &ImportanceOptions::default()).unwrap();
         let resolved = dataset(&all);
-        let resolved = resolved.resolve(Some(mixed.signature())).unwrap();
+        let resolved = resolved.resolve(mixed.signature().usual()).unwrap();
         let labels = mixed.signature().encode(&resolved).unwrap().labels;
         assert_eq!(found.baseline, found.metric.evaluate(linked.view(), &labels).unwrap());
         assert!(found.importances[(0, 0)] > 0.0 && found.importances[(3, 0)] == 0.0);

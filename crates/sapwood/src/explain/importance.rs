@@ -58,7 +58,7 @@ impl Model {
         self.threads.install(|| {
             let shaped = self.signature().shape(data, crate::ops::Mode::Test)?;
             let data = shaped.dataset();
-            let resolved = data.resolve(Some(self.signature()))?;
+            let resolved = data.resolve(self.signature().usual())?;
             let encoded = self.signature().encode(&resolved)?;
             self.shuffle_columns(&encoded, 0..self.column_count(), options)
         })

@@ -1,4 +1,4 @@
-//! The JSON dump, which `docs/import-export.md` describes. Its keys are permanent.
+//! The JSON dump, which `docs/json-dump.md` describes. Its keys are permanent.
 
 use ndarray::Array1;
 use sapwood_boost::{Branch, Ensemble, Missing, Node, Rule, Threshold, Tree};

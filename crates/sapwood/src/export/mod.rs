@@ -1,16 +1,16 @@
 //! A model in formats that other tools read.
 
 mod dump;
+mod onnx;
 mod xgboost;
 
 use std::fmt;
-use std::io::Write;
 use std::path::Path;
 use std::str::FromStr;
 
 pub use sapwood_foreign::Exported;
-use sapwood_table::write_atomically;
 
+use crate::save::save;
 use crate::{Error, Model, Result};
 
 /// What [`Model::export`] writes.
@@ -84,16 +84,15 @@ impl Model {
     ///
     /// What the format cannot express is [`Error::Unexportable`], and nothing is written.
     pub fn export(&self, path: impl AsRef<Path>, format: ExportFormat) -> Result<Vec<String>> {
-        let (path, Exported { bytes, notes }) = (path.as_ref(), self.export_bytes(format)?);
-        write_atomically(path, |file| file.write_all(&bytes)).map_err(Error::io(path))?;
-        Ok(notes)
+        let Exported { bytes, notes } = self.export_bytes(format)?;
+        save(path.as_ref(), bytes).map(|()| notes)
     }
 
     /// What [`Self::export`] would write and return.
     pub fn export_bytes(&self, format: ExportFormat) -> Result<Exported> {
         match (format, self.beyond_trees()) {
             (_, Some(what)) => Err(format.refuse(what)),
-            (ExportFormat::Onnx, None) => crate::onnx::export(self),
+            (ExportFormat::Onnx, None) => onnx::export(self),
             (_, None) if !self.dense_members().is_empty() => {
                 Err(format.refuse("linear or MLP members"))
             }

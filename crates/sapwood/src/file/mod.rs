@@ -6,6 +6,7 @@
 mod dense;
 mod derived;
 mod frame;
+mod model;
 mod ops;
 mod retriever;
 pub(crate) mod search;
@@ -18,23 +19,17 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use dense::MixtureMessage;
 pub use frame::FORMAT_VERSION;
+use model::ModelMessage;
 use prost::Message;
 use retriever::RetrieverMessage;
-pub(crate) use retriever::{decode_retriever, encode_retriever, holds_retriever};
-use sapwood_boost::{Ending, Ensemble, Snapshot};
-use signature::SignatureMessage;
+use sapwood_boost::{Ensemble, Snapshot};
+use training::CheckpointMessage;
 pub(crate) use training::Identity;
-use training::{
-    CheckpointMessage, CurveMessage, ParameterMessage, decode_calibration, decode_params,
-    encode_calibration, encode_params,
-};
 use trees::EnsembleMessage;
 
-use crate::Model;
-use crate::dense::Dense;
-use crate::model::Record;
+use crate::save::save;
+use crate::{Error, Result};
 
 /// Why bytes are not a usable model. Each message follows the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -110,9 +105,6 @@ impl<T: Copy + PartialEq> Codes<T> {
     }
 }
 
-const ENDINGS: Codes<Ending> =
-    Codes(&[Ending::Completed, Ending::EarlyStopping, Ending::TimeBudget, Ending::Interrupted]);
-
 #[derive(Clone, PartialEq, Message)]
 struct FileMessage {
     #[prost(oneof = "Content", tags = "1, 2, 3, 8")]
@@ -132,41 +124,6 @@ enum Content {
     WithOps(Box<ops::WithOpsMessage>),
 }
 
-#[derive(Clone, PartialEq, Message)]
-struct ModelMessage {
-    #[prost(message, optional, tag = "1")]
-    signature: Option<SignatureMessage>,
-    #[prost(message, repeated, tag = "2")]
-    given_params: Vec<ParameterMessage>,
-    #[prost(message, repeated, tag = "3")]
-    effective_params: Vec<ParameterMessage>,
-    #[prost(message, repeated, tag = "4")]
-    history: Vec<CurveMessage>,
-    #[prost(uint32, tag = "5")]
-    ending: u32,
-    #[prost(double, repeated, tag = "6")]
-    margins: Vec<f64>,
-    #[prost(bool, tag = "7")]
-    has_custom_loss: bool,
-    #[prost(bool, tag = "8")]
-    is_maximised: bool,
-    #[prost(message, repeated, tag = "13")]
-    candidates: Vec<search::ReportMessage>,
-    #[prost(string, repeated, tag = "12")]
-    validation_names: Vec<String>,
-    #[prost(oneof = "Learner", tags = "16, 20")]
-    learner: Option<Learner>,
-}
-
-/// Other ways to score a table's rows take further tags.
-#[derive(Clone, PartialEq, prost::Oneof)]
-enum Learner {
-    #[prost(message, tag = "16")]
-    Trees(EnsembleMessage),
-    #[prost(message, tag = "20")]
-    Mixture(MixtureMessage),
-}
-
 /// Reads as much of a file as its header asks for, so that a large foreign one is refused at once.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
@@ -177,9 +134,20 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Refuses to write what could not be read.
-pub(crate) fn check_size(bytes: &[u8]) -> Result<(), Fault> {
-    frame::Header::read(bytes).map(drop)
+fn load<T>(path: &Path, decode: impl FnOnce(&[u8]) -> Decoded<T>) -> Result<T> {
+    let bytes = read(path).map_err(Error::io(path))?;
+    decode(&bytes).map_err(|fault| Error::ModelFile { path: Some(path.into()), fault })
+}
+
+/// Refuses to write what would be too large to read.
+fn store(path: &Path, bytes: &[u8]) -> Result<()> {
+    frame::Header::read(bytes).map_err(|fault| Error::Data(format!("the model {fault}")))?;
+    save(path, bytes)
+}
+
+/// Whether bytes start as no file of Sapwood's does.
+pub(crate) fn is_foreign(start: &[u8]) -> bool {
+    matches!(frame::Header::read(start), Err(Fault::Foreign))
 }
 
 fn seal(content: Content) -> Vec<u8> {
@@ -188,65 +156,6 @@ fn seal(content: Content) -> Vec<u8> {
 
 fn open(bytes: &[u8]) -> Decoded<Content> {
     frame::open::<FileMessage>(bytes)?.content.ok_or_else(|| Fault::unknown("kind of model"))
-}
-
-pub(crate) fn encode_model(model: &Model) -> Vec<u8> {
-    let message = ModelMessage {
-        validation_names: model.record().validation_names.clone(),
-        signature: Some(SignatureMessage::new(model.signature())),
-        given_params: encode_params(model.params()),
-        effective_params: encode_params(model.effective_params()),
-        history: model.history().iter().map(CurveMessage::new).collect(),
-        ending: ENDINGS.code(model.ending()),
-        margins: encode_calibration(model.calibration.as_deref()),
-        has_custom_loss: model.has_custom_loss(),
-        is_maximised: model.record().is_maximised,
-        candidates: model.candidates().iter().map(search::ReportMessage::new).collect(),
-        learner: Some(match (EnsembleMessage::new(model.ensemble()), model.dense_members()) {
-            (trees, []) => Learner::Trees(trees),
-            (trees, _) => Learner::Mixture(MixtureMessage::new(trees, &model.dense)),
-        }),
-    };
-    seal(match &model.signature().ops {
-        Some(ops) => Content::WithOps(ops::WithOpsMessage::new(message, ops).into()),
-        None => Content::Model(message.into()),
-    })
-}
-
-pub(crate) fn decode_model(bytes: &[u8]) -> Decoded<Model> {
-    decode_model_with(bytes, &[])
-}
-
-pub(crate) fn decode_model_with(
-    bytes: &[u8],
-    customs: &[std::sync::Arc<dyn crate::ops::CustomOp>],
-) -> Decoded<Model> {
-    let (message, ops) = match open(bytes)? {
-        Content::Model(message) => (*message, None),
-        Content::WithOps(message) => message.decode(customs).map(|it| (it.0, Some(it.1.into())))?,
-        Content::Checkpoint(_) => return Err(Fault::Checkpoint),
-        Content::Retriever(_) => return Err(Fault::Retriever),
-    };
-    let mut signature = required(message.signature, "schema")?.decode()?;
-    signature.ops = ops;
-    let (ensemble, dense) = match message.learner.ok_or_else(|| Fault::unknown("kind of model"))? {
-        Learner::Trees(trees) => (trees.decode()?, Dense::default()),
-        Learner::Mixture(mixture) => mixture.decode()?,
-    };
-    let record = Record {
-        history: message.history.into_iter().map(CurveMessage::decode).collect(),
-        ending: ENDINGS.value(message.ending, "kind of ending")?,
-        has_custom_loss: message.has_custom_loss,
-        is_maximised: message.is_maximised,
-        validation_names: message.validation_names,
-        candidates: search::decode_candidates(message.candidates),
-        ..Record::new(decode_params(message.given_params)?)
-            .with(decode_params(message.effective_params)?)
-    };
-    signature.check(&ensemble, &record.effective).map_err(Fault::damaged)?;
-    let calibration = decode_calibration(message.margins)?;
-    let model = Model::new(signature, ensemble, record).with_calibration(calibration);
-    model.with_checked_dense(dense).map_err(Fault::damaged)
 }
 
 pub(crate) fn encode_ensemble(ensemble: &Ensemble) -> Vec<u8> {

@@ -7,8 +7,9 @@ use std::path::Path;
 use sapwood_retrieval::{ModelMessage, Settings};
 
 use super::signature::LevelsMessage;
-use super::{Content, Decoded, Fault, frame, open, required, seal};
+use super::{Content, Decoded, Fault, frame, load, open, required, seal, store};
 use crate::retriever::{EventColumns, Retriever, Training};
+use crate::{Error, Result};
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct RetrieverMessage {
@@ -38,17 +39,40 @@ pub(super) struct RetrieverMessage {
     model: Option<ModelMessage>,
 }
 
-/// Only a plain file is looked into, since what is read from a pipe is gone.
-pub(crate) fn holds_retriever(path: &Path) -> bool {
-    // How protobuf starts the field of `Content::Retriever`.
-    const FIELD_KEY: u8 = 3 << 3 | 2;
-    let mut start = [0; frame::HEADER_BYTES + 1];
-    let is_read =
-        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
-    is_read && frame::Header::read(&start).is_ok() && start[frame::HEADER_BYTES] == FIELD_KEY
+impl Retriever {
+    /// Reads and validates a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        load(path.as_ref(), decode)
+    }
+
+    /// Whether a file says that it holds a retriever. Only its first bytes are read.
+    pub fn is_in(path: impl AsRef<Path>) -> bool {
+        // How protobuf starts the field of `Content::Retriever`.
+        const FIELD_KEY: u8 = 3 << 3 | 2;
+        let (path, mut start) = (path.as_ref(), [0; frame::HEADER_BYTES + 1]);
+        // Only a plain file is looked into, since what is read from a pipe is gone.
+        let is_read =
+            path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
+        is_read && frame::Header::read(&start).is_ok() && start[frame::HEADER_BYTES] == FIELD_KEY
+    }
+
+    /// Validates the contents of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes).map_err(|fault| Error::ModelFile { path: None, fault })
+    }
+
+    /// Writes the model file. Whatever goes wrong, `path` holds the old file or the whole new one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        store(path.as_ref(), &self.to_bytes())
+    }
+
+    /// The contents of the model file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        encode(self)
+    }
 }
 
-pub(crate) fn encode_retriever(retriever: &Retriever) -> Vec<u8> {
+fn encode(retriever: &Retriever) -> Vec<u8> {
     let Training { columns, settings, users, events, held_out_ranks } =
         retriever.training().clone();
     seal(Content::Retriever(Box::new(RetrieverMessage {
@@ -61,12 +85,12 @@ pub(crate) fn encode_retriever(retriever: &Retriever) -> Vec<u8> {
         held_out_ranks,
         branch: settings.branch.map(|branch| branch as u32),
         max_rounds: settings.max_rounds as u64,
-        seed: settings.seed,
+        seed: settings.random_state,
         model: Some(ModelMessage::new(&retriever.model)),
     })))
 }
 
-pub(crate) fn decode_retriever(bytes: &[u8]) -> Decoded<Retriever> {
+fn decode(bytes: &[u8]) -> Decoded<Retriever> {
     let Content::Retriever(message) = open(bytes)? else { return Err(Fault::NotRetriever) };
     let model = message.model.ok_or_else(|| Fault::unknown("kind of retriever"))?;
     let model = model.decode().map_err(Fault::damaged)?;
@@ -84,7 +108,7 @@ pub(crate) fn decode_retriever(bytes: &[u8]) -> Decoded<Retriever> {
             branch: message.branch.map(|branch| branch as usize),
             max_rounds: message.max_rounds as usize,
             repeats: model.repeats(),
-            seed: message.seed,
+            random_state: message.seed,
         },
         users: message.users as usize,
         events: message.events as usize,

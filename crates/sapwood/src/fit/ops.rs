@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use sapwood_ops::{Action, Mode, Op, Pipeline};
+use sapwood_ops::{Action, Pipeline};
 
 use super::prepare::in_set;
 use super::{Fit, Job, Observer};
-use crate::folds::Folds;
-use crate::ops::{Chains, Ops, Prepared};
-use crate::{Ending, Error, Model, Result, Task};
+use crate::ops::{Ops, Prepared};
+use crate::{Ending, Error, Model, Result};
 
 /// The folds whose predictions the ops after a model learn from, unless one of them says.
 const USUAL_FOLDS: u32 = 5;
@@ -61,11 +60,8 @@ impl Job<'_> {
         work: impl FnOnce(&Job<'_>, &Prepared<'_>) -> Result<T> + Send,
     ) -> Result<T> {
         self.params.validate()?;
-        self.check_is_in_memory(if self.chains.before.ops().is_empty() {
-            "after"
-        } else {
-            "before"
-        })?;
+        let chain = if self.chains.before.ops().is_empty() { "after" } else { "before" };
+        self.check_is_in_memory(chain)?;
         self.params.threads().install(|| {
             let prepared = match self.warm_start {
                 Some(model) => {
@@ -77,8 +73,9 @@ impl Job<'_> {
             let sets = sets.map(|(position, set)| prepared.shape(set).map_err(in_set(position)));
             let sets: Vec<_> = sets.collect::<Result<_>>()?;
             let training = prepared.training.dataset().into_owned();
-            let validation =
-                sets.iter().map(|set| set.dataset().into_owned().weighted_like(&training));
+            let validation = sets
+                .iter()
+                .map(|set| set.dataset().into_owned().weighted_by(training.weight_name()));
             let validation = validation.collect();
             work(&Job { training, validation, is_shaped: true, ..self.clone() }, &prepared)
         })
@@ -124,41 +121,5 @@ impl Job<'_> {
             self.params.threads().install(score)?;
         }
         Ok(scores)
-    }
-
-    /// The task, and for each fold the rows that it trains on and those that measure it. Rows
-    /// that are kept out of training alone still measure, as they would in `evaluate`.
-    pub(super) fn folds(&self, count: usize) -> Result<(Task, Vec<[Vec<bool>; 2]>)> {
-        let mut job = self.clone();
-        let is_shared =
-            |op: &&Op| !matches!(op.action, Action::Filter { .. }) || op.runs_in(Mode::Test);
-        job.chains.before =
-            Pipeline::new(self.chains.before.ops().iter().filter(is_shared).cloned())?;
-        job.deal(count)
-    }
-
-    fn deal(&self, count: usize) -> Result<(Task, Vec<[Vec<bool>; 2]>)> {
-        if self.awaits_ops() {
-            return self.shaped(|plain, prepared| {
-                let (task, folds) = plain.deal(count)?;
-                let spread = |flags| prepared.training.spread(flags, self.training.table().rows());
-                Ok((task, folds.into_iter().map(|fold| fold.map(spread)).collect()))
-            });
-        }
-        let (signature, _, folds) =
-            self.with_problem(&self.params, false, |signature, problem, _| {
-                let (labels, seed) = (&problem.training.labels, self.params.random_state());
-                Ok(Ok(Folds::new(labels, signature.classes.len(), count, seed)?))
-            })?;
-        Ok((signature.task, (1..=count).map(|fold| folds.split(fold)).collect()))
-    }
-
-    /// The job of one fold. The ops before the model learn from its rows alone.
-    pub(super) fn for_fold(&self, task: Task, rows: Vec<bool>) -> Self {
-        let chains = Chains { after: Pipeline::default(), ..self.chains.clone() };
-        let training = self.training.clone().only(rows);
-        let mut job = Self { training, task: Some(task), chains, ..self.clone() };
-        job.params.checkpoint = None;
-        job
     }
 }

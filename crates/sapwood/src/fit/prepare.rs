@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use sapwood_boost::{Data, Params, Problem, Size};
-use sapwood_core::metric::Metric;
 use sapwood_core::site::{Memory, Peers, Shelf, Site, attempt};
-use sapwood_encode::groups_of_copies;
 
-use super::Job;
-use crate::blocks::{Loader, WeightedBy, locate};
-use crate::constraints::Resolver;
-use crate::dataset::Resolved;
+use super::{Job, warm_start};
+use crate::blocks::{Loader, locate};
+use crate::dataset::{Resolved, Usual, WeightedBy};
 use crate::model::Record;
 use crate::signature::Signature;
-use crate::{Dataset, Error, Model, Result, Task, class_weights, warm_start};
+use crate::{Dataset, Error, Model, Result, Task, constraints};
 
 /// What the ranking losses hold for each row, none of which can spill.
 const RANKING_ROW_BYTES: usize = 64;
@@ -77,7 +74,7 @@ impl Job<'_> {
         then: impl FnOnce(Encoded<'_>, &Locate<'_>) -> Result<T>,
     ) -> Result<T> {
         let earlier = self.warm_start.map(Model::signature);
-        let data = self.training.resolve(earlier)?;
+        let data = self.training.resolve(earlier.map_or_else(Usual::default, Signature::usual))?;
         let (signature, mut training) = match earlier {
             None => Signature::fit(&data, Task::settle(self.task, params, &data)?, params)?,
             Some(earlier) => {
@@ -86,8 +83,8 @@ impl Job<'_> {
         };
         training.labels.site = site.clone();
         let params =
-            Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
-        let sets = each_set(&self.validation, |set| set.resolve(Some(&signature)))?;
+            constraints::resolve(params, self.is_sign_list, &signature.schema, data.table)?;
+        let sets = each_set(&self.validation, |set| set.resolve(signature.usual()))?;
         let validation = each_set(&sets, |set| signature.encode_own(set))?;
         let locate = |_: &Signature, error| match validation_set(&error) {
             Some(position) => in_set(position)(sets[position].locate(error)),
@@ -104,18 +101,25 @@ impl Job<'_> {
         then: impl FnOnce(Encoded<'_>, &Locate<'_>) -> Result<T>,
     ) -> Result<T> {
         let (blocks, earlier) = (&self.training, self.warm_start.map(Model::signature));
-        let (signature, training) = match earlier {
-            None => loader.fit(blocks, self.task, params)?,
-            Some(earlier) => (
-                loader
-                    .first(blocks, Some(earlier), |it| self.warm_signature(earlier, params, it))?,
-                loader.encode(blocks, earlier)?,
-            ),
+        let usual = earlier.map_or_else(Usual::default, Signature::usual);
+        let (weight, signature, training) = match earlier {
+            None => {
+                let (signature, training) = loader.fit(blocks, self.task, params)?;
+                (signature.weight.clone(), signature, training)
+            }
+            Some(earlier) => {
+                let (weight, signature) = loader.first(blocks, usual, |block| {
+                    Ok((block.weight_name.clone(), self.warm_signature(earlier, params, block)?))
+                })?;
+                (weight, signature, loader.encode(blocks, earlier)?)
+            }
         };
-        let (params, weight) = loader.first(blocks, earlier, |block| {
-            let resolver = Resolver::new(&signature.schema, block.table);
-            Ok((resolver.resolve(params, self.is_sign_list)?, block.weight_name.clone()))
-        })?;
+        let params = match constraints::are_set(params) {
+            true => loader.first(blocks, usual, |block| {
+                constraints::resolve(params, self.is_sign_list, &signature.schema, block.table)
+            })?,
+            false => params.clone(),
+        };
         let sets =
             Vec::from_iter(self.validation.iter().map(|set| WeightedBy(set, weight.as_deref())));
         let validation = each_set(&sets, |set| loader.encode(set, &signature))?;
@@ -140,7 +144,7 @@ impl Job<'_> {
     /// Adds the derived features and the class weights, and hands the problem to `learn`.
     fn finish<'t, T>(
         &self,
-        Encoded { mut signature, params: mut resolved, mut training, validation }: Encoded<'t>,
+        Encoded { mut signature, params: mut resolved, training, validation }: Encoded<'t>,
         params: &Params,
         derives: bool,
         shelf: &'t Shelf,
@@ -156,15 +160,7 @@ impl Job<'_> {
         let memory = site.memory().filter(|_| signature.task == Task::Ranking);
         let _pairs =
             memory.map(|it| it.reserve(RANKING_ROW_BYTES * training.labels.rows())).transpose()?;
-        if derives && training.labels.groups.is_none() && training.labels.times.is_none() {
-            let groups = groups_of_copies(&training.features, &training.labels);
-            training.labels.groups = groups.map(|groups| shelf.lend(groups));
-        }
-        let mut training =
-            signature.derive(training, &mut resolved, derives, shelf, &self.cancel)?;
-        if let Some(weights) = &params.class_weight {
-            class_weights::apply(weights, &signature, &mut training.labels, shelf)?;
-        }
+        let training = signature.complete(training, &mut resolved, derives, shelf, &self.cancel)?;
         let extend = |Data { features, labels }| {
             Ok(Data { features: signature.derived.extend(features)?, labels })
         };
@@ -182,12 +178,8 @@ impl Job<'_> {
 
     /// Also refuses a metric that does not suit the model.
     fn last_metric_is_maximised(&self, signature: &Signature, params: &Params) -> Result<bool> {
-        let task = signature.engine_task();
-        let loss = params.loss(task)?;
-        let mut last = loss.metric();
-        for name in params.eval_metric.iter().flatten() {
-            last = Metric::parse(name, task, &loss)?;
-        }
+        let loss = params.loss(signature.engine_task())?;
+        let last = signature.last_metric(params, &loss)?.unwrap_or_else(|| loss.metric());
         Ok(self.custom_metrics.last().map_or(last.is_maximised(), |it| it.is_maximised()))
     }
 }

@@ -87,16 +87,6 @@ impl Model {
         self
     }
 
-    /// [`Self::from_bytes`] for a model with ops of the caller's own, given its
-    /// [`Self::custom_ops`].
-    pub fn from_bytes_with(
-        bytes: &[u8],
-        customs: &[std::sync::Arc<dyn CustomOp>],
-    ) -> crate::Result<Self> {
-        crate::file::decode_model_with(bytes, customs)
-            .map_err(|fault| crate::Error::ModelFile { path: None, fault })
-    }
-
     /// Whether it has any op, before or after it.
     pub fn has_ops(&self) -> bool {
         self.signature().ops.is_some()
@@ -155,15 +145,5 @@ impl Model {
     /// The `ds_id` of the fit's validation set at this position, if it had one.
     pub fn validation_name(&self, position: usize) -> Option<&str> {
         self.record().validation_names.get(position).map(String::as_str).filter(|it| !it.is_empty())
-    }
-
-    /// Refuses a model that a file cannot hold whole.
-    pub(crate) fn check_is_storable(&self) -> crate::Result<()> {
-        self.custom_ops().next().map_or(Ok(()), |custom| {
-            Err(crate::Error::Data(format!(
-                "the model cannot be saved, since a file cannot hold the code of its custom op `{}`",
-                custom.name()
-            )))
-        })
     }
 }

@@ -156,7 +156,7 @@ impl Model {
             raw.assign(scores);
         }
         let shaped = shaped.dataset();
-        let found = shaped.resolve(Some(self.signature()))?;
+        let found = shaped.resolve(self.signature().usual())?;
         let labels = self.signature().encode_own(&found)?.labels;
         let truth = Array2::from_shape_fn((rows.len(), labels.targets.len()), |(row, at)| {
             labels.targets[at][row]

@@ -9,7 +9,7 @@ use super::before::lenient;
 use super::check::Keys;
 use super::outputs::output_keys;
 use super::{Ops, in_chain};
-use crate::dataset::Shaped;
+use crate::dataset::{Shaped, Usual};
 use crate::signature::Signature;
 use crate::{Dataset, Error, Result, Task};
 
@@ -103,7 +103,7 @@ impl Chains {
         };
         if !ops.after.ops().is_empty() {
             let shaped = training.dataset();
-            let found = shaped.resolve(None)?;
+            let found = shaped.resolve(Usual::default())?;
             let task = Task::settle(task, params, &found)?;
             let classes = (task == Task::Classification)
                 .then(|| found.targets[0].fit_classes(found.weights.as_deref()))

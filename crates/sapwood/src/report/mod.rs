@@ -34,7 +34,6 @@ mod training;
 mod tree;
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::Path;
 
 use effects::Effects;
@@ -43,8 +42,8 @@ use sapwood_boost::ColumnRef;
 use sapwood_core::Cancel;
 use sapwood_core::loss::Loss;
 use sapwood_report::{Block, Figure, Page, Section};
-use sapwood_table::write_atomically;
 
+use crate::save::save;
 use crate::{Dataset, Error, Model, Result, Task};
 
 /// What [`Model::report`] shows where it has a choice.
@@ -155,7 +154,7 @@ impl Report {
 
     /// Writes the page. Whatever goes wrong, `path` holds the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write(path.as_ref(), &self.html())
+        save(path.as_ref(), self.html())
     }
 
     /// The warnings at the top of the page.
@@ -178,7 +177,7 @@ impl Report {
 
     /// Writes one plot, as [`Self::save`] writes the page.
     pub fn save_plot(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
-        write(path.as_ref(), &self.plot(name)?)
+        save(path.as_ref(), self.plot(name)?)
     }
 
     /// Writes each plot to a file in `folder`, which is made if need be. A file is named after
@@ -193,11 +192,7 @@ impl Report {
             while !taken.insert(stem.to_lowercase()) {
                 stem.push('-');
             }
-            write(&folder.join(stem + ".svg"), &figure.svg())
+            save(&folder.join(stem + ".svg"), figure.svg())
         })
     }
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    write_atomically(path, |file| file.write_all(text.as_bytes())).map_err(Error::io(path))
 }

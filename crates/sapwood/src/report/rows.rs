@@ -37,9 +37,10 @@ pub(super) fn with_rows(
     work: impl FnOnce(&Rows<'_>) -> Result<()> + Send,
 ) -> Result<()> {
     let signature = model.signature();
+    let usual = signature.usual();
     let makes_target =
         model.before().iter().flat_map(Op::writes).any(|it| signature.targets.contains(&it));
-    let shaped = model.threads.install(|| match data.has_targets(signature) {
+    let shaped = model.threads.install(|| match data.has_targets(usual) {
         true => signature.shape(data, Mode::Test),
         // Only running the ops tells whether the rows have what a target is made from.
         false if makes_target => {
@@ -54,14 +55,14 @@ pub(super) fn with_rows(
         return Err(table.error("the data has no rows").into());
     }
     model.threads.install(|| {
-        let resolved = data.has_targets(signature).then(|| data.resolve(Some(signature)));
+        let resolved = data.has_targets(usual).then(|| data.resolve(usual));
         let resolved = resolved.transpose()?;
         let (mut encoded, mut scores);
         if let Some(resolved) = &resolved {
             encoded = signature.encode(resolved)?;
             scores = model.predict_labelled(&encoded, Output::Raw)?;
         } else {
-            let offsets = numbers(&data.offsets(Some(signature))?)?;
+            let offsets = numbers(&data.offsets(usual.offsets)?)?;
             let labels = Labels { offsets, ..Labels::default() };
             encoded = Data { features: signature.features(table)?, labels };
             scores = model.predict_raw(data.clone())?;

@@ -1,17 +1,15 @@
-//! A trained retriever: its file, and changes to its catalogue.
+//! A trained retriever: what it knows, and changes to its catalogue.
 
 use std::fmt;
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use sapwood_core::Cancel;
 use sapwood_core::threads::Threads;
 use sapwood_retrieval::{Model, Settings};
-use sapwood_table::{Level, Levels, write_atomically};
+use sapwood_table::{Level, Levels};
 
 use super::{EventColumns, TreeIndex, all_known, joined, picked, shown};
-use crate::{Error, Result, file};
+use crate::{Error, Result};
 
 /// How a retriever was made.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,34 +40,6 @@ pub struct Retriever {
 impl Retriever {
     pub(crate) fn new(model: Model, items: Levels, training: Training) -> Self {
         Self { model, items: items.into(), threads: Threads::All, training }
-    }
-
-    /// Reads and validates a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        file::decode_retriever(&file::read(path).map_err(Error::io(path))?)
-            .map_err(|fault| Error::ModelFile { path: Some(path.into()), fault })
-    }
-
-    /// Whether a file says that it holds a retriever. Only its first bytes are read.
-    pub fn is_in(path: impl AsRef<Path>) -> bool {
-        file::holds_retriever(path.as_ref())
-    }
-
-    /// Validates the contents of a model file.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        file::decode_retriever(bytes).map_err(|fault| Error::ModelFile { path: None, fault })
-    }
-
-    /// Writes the model file. Whatever goes wrong, `path` holds the old file or the whole new one.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, bytes) = (path.as_ref(), self.to_bytes());
-        write_atomically(path, |file| file.write_all(&bytes)).map_err(Error::io(path))
-    }
-
-    /// The contents of the model file.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        file::encode_retriever(self)
     }
 
     /// The same retriever, searching for batches on these threads.

@@ -18,12 +18,12 @@ pub struct Sampling {
     /// Whether, above the leaves, a history holds its items' ancestors on the row's level.
     pub with_hierarchy: bool,
     /// Decides the negatives. 0 is a seed like any other.
-    pub seed: u64,
+    pub random_state: u64,
 }
 
 impl Default for Sampling {
     fn default() -> Self {
-        Self { negatives: Vec::new(), start_layer: 1, with_hierarchy: false, seed: 0 }
+        Self { negatives: Vec::new(), start_layer: 1, with_hierarchy: false, random_state: 0 }
     }
 }
 
@@ -58,7 +58,7 @@ impl<T: std::ops::Deref<Target = TreeIndex> + Send + Sync> LayerSampler<T> {
             tree.tree.shape(),
             &sampling.negatives,
             sampling.start_layer,
-            sampling.seed,
+            sampling.random_state,
         )?;
         Ok(Self { tree, sampler, sampling, position: 0 })
     }

@@ -1,26 +1,22 @@
 //! A search's state in a checkpoint folder: one small file, and one for each member.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::{ErrorKind, Write};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sapwood_boost::{Params, Value};
 use sapwood_search::{Ground, Method, ReplayEntry, Situation, Standing, State, Term};
-use sapwood_table::write_atomically;
 
 use super::Setup;
 use crate::checkpoint::{Folder, data_hash};
 use crate::file::search::{Identity, decode_member, decode_state, encode_member, encode_state};
 use crate::signature::Signature;
-use crate::{Error, Fault, Result, file};
+use crate::{Error, Fault, Result};
 
 const STATE_FILE: &str = "search.bin";
 
 pub(super) struct Keeper {
-    checkpoint: Folder,
-    folder: PathBuf,
+    folder: Folder,
     /// What an earlier run left, with the positions of its members, until it is resumed.
     saved: Option<(Identity, State, Vec<usize>)>,
     identity: Identity,
@@ -31,15 +27,11 @@ pub(super) struct Keeper {
 
 impl Keeper {
     pub(super) fn lock(folder: impl AsRef<Path>) -> Result<Self> {
-        let (checkpoint, path) = (Folder::lock(folder.as_ref())?, folder.as_ref().join(STATE_FILE));
-        let saved = match file::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            read => Some(decode_state(&read.map_err(Error::io(&path))?)),
-        };
+        let folder = Folder::lock(folder.as_ref())?;
+        let saved = folder.read(STATE_FILE)?.map(|bytes| decode_state(&bytes));
         Ok(Self {
-            saved: saved.transpose().map_err(|fault| checkpoint.refusal(fault))?,
-            checkpoint,
-            folder: folder.as_ref().into(),
+            saved: saved.transpose().map_err(|fault| folder.refusal(fault))?,
+            folder,
             identity: Identity::default(),
             written: BTreeSet::new(),
             failure: None,
@@ -49,10 +41,6 @@ impl Keeper {
     /// The number of folds of the search that was saved, if one was.
     pub(super) fn folds(&self) -> Option<usize> {
         self.saved.as_ref().map(|(identity, ..)| identity.folds)
-    }
-
-    fn member_file(&self, position: usize) -> PathBuf {
-        self.folder.join(format!("search-member-{position}.bin"))
     }
 
     /// Ties the folder to this search, and returns what an earlier run of it saved.
@@ -67,22 +55,21 @@ impl Keeper {
         let Some((saved, mut state, positions)) = self.saved.take() else {
             return Ok(State::default());
         };
-        let refusal = |fault: Fault| self.checkpoint.refusal(fault);
+        let refusal = |fault: Fault| self.folder.refusal(fault);
         let (then, now) = (&saved.settings, &self.identity.settings);
         if let Some((name, _)) =
             then.iter().chain(now).find(|it| !then.contains(it) || !now.contains(it))
         {
             let problem = format!("was made with other parameters: `{name}` has changed");
-            return Err(self.checkpoint.refusal(problem));
+            return Err(self.folder.refusal(problem));
         }
         if saved.data_hash != self.identity.data_hash {
-            return Err(self.checkpoint.refusal("was made from other data"));
+            return Err(self.folder.refusal("was made from other data"));
         }
         for &position in &positions {
-            let path = self.member_file(position);
-            let bytes = file::read(&path).map_err(|error| {
-                self.checkpoint.refusal(format!("cannot be read: {}: {error}", path.display()))
-            })?;
+            let file = member_file(position);
+            let lacking = || self.folder.refusal(format!("cannot be read: it lacks {file}"));
+            let bytes = self.folder.read(&file)?.ok_or_else(lacking)?;
             let (name, member) = decode_member(&bytes).map_err(refusal)?;
             for model in &member.trained.models {
                 let checked = match model {
@@ -110,21 +97,17 @@ impl Keeper {
 
     /// In this order, the folder holds a whole state at every moment.
     fn save(&mut self, state: &State) -> Result<()> {
-        let write = |path: &Path, bytes: Vec<u8>| {
-            write_atomically(path, |file| file.write_all(&bytes)).map_err(Error::io(path))
-        };
         let mut needed = BTreeSet::new();
         for (position, report) in state.reports.iter().enumerate() {
             let Some(member) = state.members.get(&report.name) else { continue };
             if !self.written.contains(&position) {
-                write(&self.member_file(position), encode_member(&report.name, member)?)?;
+                self.folder.write(&member_file(position), &encode_member(&report.name, member)?)?;
             }
             needed.insert(position);
         }
-        write(&self.folder.join(STATE_FILE), encode_state(&self.identity, state, &needed))?;
+        self.folder.write(STATE_FILE, &encode_state(&self.identity, state, &needed))?;
         for &position in self.written.difference(&needed) {
-            let path = self.member_file(position);
-            fs::remove_file(&path).map_err(Error::io(&path))?;
+            self.folder.remove(&member_file(position))?;
         }
         self.written = needed;
         Ok(())
@@ -134,6 +117,10 @@ impl Keeper {
     pub(super) fn finish(self) -> Result<()> {
         self.failure.map_or(Ok(()), Err)
     }
+}
+
+fn member_file(position: usize) -> String {
+    format!("search-member-{position}.bin")
 }
 
 /// All that decides the search but its limits, which a later run may change.

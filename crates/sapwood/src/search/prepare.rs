@@ -3,14 +3,14 @@
 use sapwood_boost::{Data, Problem};
 use sapwood_core::site::Shelf;
 use sapwood_core::{Features, Labels};
-use sapwood_encode::{Training, groups_of_copies};
+use sapwood_encode::Training;
 use sapwood_search::{Budget, Fold, Ground};
 
 use super::Setup;
-use crate::constraints::Resolver;
+use crate::dataset::Usual;
 use crate::folds::Folds;
 use crate::signature::Signature;
-use crate::{Error, Result, Task, class_weights};
+use crate::{Error, Result, Task, constraints};
 
 const PARTS: usize = 6;
 /// Rounds and a handful of weights are found about as well on this many held-out rows as on more.
@@ -45,7 +45,7 @@ impl Setup<'_> {
         count: FoldCount,
         work: impl FnOnce(&Signature, &Ground<'_>) -> Result<T> + Send,
     ) -> Result<T> {
-        let (params, shelf) = (&self.params, &Shelf::default());
+        let params = &self.params;
         params.threads().install(move || {
             if self.chains.after.learns() {
                 return Err(Error::parameter("after", "cannot hold an op that learns in a search"));
@@ -53,45 +53,32 @@ impl Setup<'_> {
             let prepare = || self.chains.prepare(&self.training, params, self.task);
             let prepared = (!self.chains.is_empty()).then(prepare).transpose()?;
             let shaped = prepared.as_ref().map(|prepared| prepared.training.dataset());
-            let data = shaped.as_deref().unwrap_or(&self.training).resolve(None)?;
+            let data = shaped.as_deref().unwrap_or(&self.training).resolve(Usual::default())?;
             let task = Task::settle(self.task, params, &data)?;
             if task == Task::Ranking {
                 return Err(Error::parameter("task", "cannot be ranking in a search"));
             }
-            let (mut signature, mut training) = Signature::fit(&data, task, params)?;
+            let (mut signature, own) = Signature::fit(&data, task, params)?;
             signature.ops = prepared.as_ref().map(|prepared| prepared.ops.clone());
             let mut resolved =
-                Resolver::new(&signature.schema, data.table).resolve(params, self.is_sign_list)?;
-            if training.labels.groups.is_none() && training.labels.times.is_none() {
-                let groups = groups_of_copies(&training.features, &training.labels);
-                training.labels.groups = groups.map(|groups| shelf.lend(groups));
-            }
-            let own = training.features.clone();
-            let mut training =
-                signature.derive(training, &mut resolved, true, shelf, &self.cancel)?;
-            let unweighted = training.labels.weights.clone();
-            if let Some(weights) = &params.class_weight {
-                class_weights::apply(weights, &signature, &mut training.labels, shelf)?;
-            }
+                constraints::resolve(params, self.is_sign_list, &signature.schema, data.table)?;
+            let shelf = &Shelf::default();
+            let training =
+                signature.complete(view(&own), &mut resolved, true, shelf, &self.cancel)?;
             let Dealt { folds: dealt, parts, usual, most } =
                 self.deal(&training.labels, signature.classes.len())?;
             let ground = |count: usize| -> Result<Ground<'_>> {
                 let fold = |part: usize| {
                     let ([trains, _], labels) = (dealt.split(part), &training.labels);
                     let is_held_out = |row: usize| !trains[row] && labels.weight(row) > 0.0;
-                    let labels = Labels { weights: unweighted.clone(), ..labels.view() };
-                    self.fold(
-                        &signature,
-                        &own,
-                        labels,
-                        (0..trains.len()).map(is_held_out).collect(),
-                    )
+                    let held_out = (0..trains.len()).map(is_held_out).collect();
+                    // Means are taken without the class weights.
+                    let labels = Labels { weights: own.labels.view().weights, ..labels.view() };
+                    self.fold(&signature, &own.features, labels, held_out)
                 };
                 let last = parts + 1 - count.clamp(1, parts)..=parts;
                 let folds = last.map(fold).collect::<Result<_>>()?;
-                let view =
-                    Data { features: training.features.view(), labels: training.labels.view() };
-                let problem = Problem::new(signature.engine_task(), view);
+                let problem = Problem::new(signature.engine_task(), view(&training));
                 let ground = Ground::new(problem, &resolved, folds, self.cancel.clone());
                 ground.map_err(|error| data.locate(error))
             };
@@ -158,4 +145,8 @@ impl Setup<'_> {
         let placed = means.into_iter().map(|(at, column)| (features.count() + at, column));
         Ok(Fold { own_features: placed.collect(), held_out })
     }
+}
+
+fn view<'v>(data: &'v Data<'_>) -> Data<'v> {
+    Data { features: data.features.view(), labels: data.labels.view() }
 }

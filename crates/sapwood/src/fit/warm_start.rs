@@ -7,7 +7,7 @@ use crate::signature::Signature;
 use crate::{Error, Model, Result, Task};
 
 /// Carries the model's loss and constraints over, and refuses what could only be ignored.
-pub(crate) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool) -> Result<()> {
+pub(super) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool) -> Result<()> {
     if !earlier.dense_members().is_empty() {
         let problem = "cannot add trees to a model with linear or MLP members; give its raw \
                        scores as the `offset` of a new fit instead";
@@ -40,7 +40,7 @@ pub(crate) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool
 }
 
 /// The model's signature, with the offset columns that the new data names.
-pub(crate) fn signature(earlier: &Signature, task: Task, data: &Resolved<'_>) -> Result<Signature> {
+pub(super) fn signature(earlier: &Signature, task: Task, data: &Resolved<'_>) -> Result<Signature> {
     let problem = if earlier.task != task {
         format!("cannot turn a {} model into a {task} one", earlier.task)
     } else if earlier.offset.is_none() && !data.offsets.is_empty() {

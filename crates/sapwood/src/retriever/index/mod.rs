@@ -1,15 +1,15 @@
 //! The tree of items by itself, for a scorer that is trained elsewhere.
 
-use std::io::Write;
+mod beam;
+mod build;
+
 use std::path::Path;
 
-use sapwood_core::{Cancel, MISSING_LEVEL};
-use sapwood_retrieval::{
-    Beam, DEFAULT_BEAM, Layout, Mask, NO_ITEM, PaddleFile, Points, Shape, Tree, layout_of,
-};
-use sapwood_table::{Level, Levels, TableColumn, write_atomically};
+use sapwood_retrieval::{NO_ITEM, PaddleFile, Shape, Tree};
+use sapwood_table::{Level, Levels};
 
-use super::{Events, Found, Search, all_known, joined, known, picked, shown};
+use super::{all_known, joined, known, picked};
+use crate::save::save;
 use crate::{Error, Result};
 
 /// One node of a [`TreeIndex`].
@@ -44,26 +44,6 @@ fn own_id(item: &Level) -> Option<u64> {
     Some(number as u64)
 }
 
-/// The distinct items of a catalogue, and the first row of each. Its other rows must be `same`.
-fn catalogue(
-    column: TableColumn<'_>,
-    what: &str,
-    same: impl Fn(usize, usize) -> bool,
-) -> Result<(Levels, Vec<usize>)> {
-    let (items, codes) = column.ids("an item")?;
-    let mut first_rows = vec![usize::MAX; items.len()];
-    for (row, &code) in codes.iter().enumerate() {
-        let first = &mut first_rows[code as usize];
-        *first = row.min(*first);
-        if !same(*first, row) {
-            let problem =
-                format!("has {} again, with another {what}", shown(&items[code as usize]));
-            return Err(column.error(Some(row), problem).into());
-        }
-    }
-    Ok((items, first_rows))
-}
-
 impl TreeIndex {
     pub(super) fn new(shape: Shape, items: Levels) -> Self {
         let ids = items.iter().map(own_id).collect::<Option<_>>();
@@ -72,54 +52,6 @@ impl TreeIndex {
 
     fn of(tree: Tree, items: Levels) -> Self {
         Self { padding_id: tree.padding_id(), tree, items }
-    }
-
-    fn laid_out(layout: Layout, items: &[Level]) -> Result<Self> {
-        Ok(Self::new(layout.shape, picked(items, &layout.items)?))
-    }
-
-    /// Sorts the items by category and id, and splits them into equal parts again and again.
-    pub fn by_category(
-        items: TableColumn<'_>,
-        categories: Option<TableColumn<'_>>,
-        branch: usize,
-    ) -> Result<Self> {
-        let categories = categories.map(|column| column.optional_ids()).transpose()?;
-        let category = |row: usize| {
-            categories.as_ref().and_then(|it| it.1.get(row).copied()).unwrap_or(MISSING_LEVEL)
-        };
-        let (items, rows) = catalogue(items, "category", |a, b| category(a) == category(b))?;
-        let mut order = Vec::from_iter(0..items.len() as u32);
-        order.sort_by_key(|&item| category(rows[item as usize]));
-        Self::laid_out(Layout::in_order(items.len(), branch)?, &picked(&items, &order)?)
-    }
-
-    /// Splits the items by balanced k-means. An item's vector is made of `columns`, each of which
-    /// holds numbers or lists of them.
-    pub fn by_vectors(
-        items: TableColumn<'_>,
-        columns: &[TableColumn<'_>],
-        branch: usize,
-        seed: u64,
-        cancel: &Cancel,
-    ) -> Result<Self> {
-        let parts: Vec<_> = columns.iter().map(TableColumn::vectors).collect::<Result<_, _>>()?;
-        let rows = items.raw().rows();
-        if parts.is_empty() || parts.iter().any(|(values, width)| values.len() != rows * width) {
-            return Err(Error::Data(format!("each of the {rows} items needs a vector")));
-        }
-        let vector = |row: usize| {
-            parts.iter().flat_map(move |(values, width)| &values[row * width..][..*width])
-        };
-        let (items, rows) = catalogue(items, "vector", |a, b| a == b || vector(a).eq(vector(b)))?;
-        let values: Vec<_> = rows.into_iter().flat_map(vector).copied().collect();
-        let points = Points::new(&values, parts.iter().map(|part| part.1).sum());
-        Self::laid_out(Layout::by_kmeans(&points, branch, seed, cancel)?, &items)
-    }
-
-    /// Splits the items by balanced k-means, so that those which users have together stay together.
-    pub fn by_events(events: &Events, branch: usize, seed: u64, cancel: &Cancel) -> Result<Self> {
-        Self::laid_out(layout_of(&events.log, branch, seed, cancel)?, &events.items)
     }
 
     /// Reads and validates PaddlePaddle's tree file.
@@ -149,8 +81,7 @@ impl TreeIndex {
 
     /// Writes PaddlePaddle's tree file, atomically.
     pub fn save_paddle(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, bytes) = (path.as_ref(), self.to_paddle_bytes());
-        write_atomically(path, |file| file.write_all(&bytes)).map_err(Error::io(path))
+        save(path.as_ref(), self.to_paddle_bytes())
     }
 
     /// The contents of the tree file. A leaf whose id is not its item has the item as its name.
@@ -311,65 +242,5 @@ impl TreeIndex {
         let items = picked(&self.items, &kept)?;
         *self = Self::of(self.tree.with_only(kept)?, items);
         Ok(())
-    }
-
-    /// Runs a beam search for each of some requests, leaving out the items that it has `seen`.
-    ///
-    /// `score(requests, ids)` is called once for each level that needs it, with a request's
-    /// position and a node's id for each pair to be scored. Nodes compete on their own scores, and
-    /// ties go to the lower code.
-    pub fn beam_search<E: From<Error>>(
-        &self,
-        seen: &[impl AsRef<[Level]>],
-        search: &Search,
-        mut score: impl FnMut(&[usize], &[u64]) -> Result<Vec<f32>, E>,
-    ) -> Result<Vec<Found<'_>>, E> {
-        let (shape, width, all) =
-            (self.shape(), search.width(DEFAULT_BEAM)?, Mask::all(self.shape()));
-        let (mask, first_leaf) = (search.mask(shape, &self.items, &all), shape.leaves().start);
-        let barred = seen.iter().map(|items| {
-            let ranks = items.as_ref().iter().filter_map(|item| self.items.position(item));
-            shape.covered(ranks.map(|rank| first_leaf + rank as u32), |node| mask.has(node))
-        });
-        let barred: Vec<_> = barred.collect();
-        let admits = |at: usize, node: u32| mask.has(node) && !barred[at].contains(&node);
-        let start = |at| Beam::start(shape, width, |node| admits(at, node));
-        let (mut beams, mut found) =
-            (Vec::from_iter((0..seen.len()).map(start)), vec![Vec::new(); seen.len()]);
-        for level in 0..shape.height() {
-            let due: Vec<_> = (0..beams.len()).filter(|&at| beams[at].level() == level).collect();
-            let pairs = due
-                .iter()
-                .flat_map(|&at| beams[at].candidates().iter().map(move |&node| (at, node)));
-            let (requests, ids): (Vec<_>, Vec<_>) =
-                pairs.map(|(at, node)| (at, self.tree.ids()[node as usize])).unzip();
-            if ids.is_empty() {
-                continue;
-            }
-            let scores = score(&requests, &ids)?;
-            if scores.len() != ids.len() {
-                let problem = format!("gave {} scores for {} nodes", scores.len(), ids.len());
-                return Err(Error::Custom(format!("the scoring function {problem}")).into());
-            } else if let Some(at) = scores.iter().position(|score| score.is_nan()) {
-                return Err(Error::Custom(format!(
-                    "the scoring function gave NaN for the id {}",
-                    ids[at]
-                ))
-                .into());
-            }
-            let mut scores = &scores[..];
-            for at in due {
-                let own = scores.split_off(..beams[at].candidates().len()).unwrap_or_default();
-                if beams[at].is_at_leaves(shape) {
-                    let best = beams[at].best(own, search.k).into_iter();
-                    found[at] = best
-                        .map(|(leaf, score)| (&self.items[(leaf - first_leaf) as usize], score))
-                        .collect();
-                } else {
-                    beams[at].descend(shape, own, |node| admits(at, node));
-                }
-            }
-        }
-        Ok(found)
     }
 }

@@ -9,7 +9,7 @@ use sapwood_table::{GroupSurvey, TableColumn};
 use crate::{Error, Result};
 
 #[derive(Default)]
-pub(crate) struct Scored {
+pub(super) struct Scored {
     gathered: Option<(Array2<f64>, Labels<'static>)>,
     groups: GroupSurvey,
     rows: usize,
@@ -17,12 +17,12 @@ pub(crate) struct Scored {
 
 impl Scored {
     /// Notes rows that have no weight, which no metric looks at.
-    pub(crate) fn skip(&mut self, rows: usize) {
+    pub(super) fn skip(&mut self, rows: usize) {
         self.rows += rows;
     }
 
     /// Adds a block. The codes in its `labels` are its own, so the `group` column is read again.
-    pub(crate) fn add(
+    pub(super) fn add(
         &mut self,
         predictions: Array2<f64>,
         labels: &Labels<'_>,
@@ -44,7 +44,7 @@ impl Scored {
         Ok(())
     }
 
-    pub(crate) fn finish(self) -> Result<(Array2<f64>, Labels<'static>)> {
+    pub(super) fn finish(self) -> Result<(Array2<f64>, Labels<'static>)> {
         let problem = if self.rows == 0 { "the data has no rows" } else { "every weight is zero" };
         let (predictions, mut labels) = self.gathered.ok_or_else(|| Error::Data(problem.into()))?;
         labels.groups.iter_mut().for_each(|groups| self.groups.renumber(groups.to_mut()));

@@ -1,10 +1,15 @@
+//! The settings of a fit, and its course from them to a model.
+
+mod cross_validation;
 mod ops;
 mod prepare;
+mod warm_start;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use sapwood_boost::{Ending, Params, Progress, Start};
+pub use cross_validation::FoldScores;
+use sapwood_boost::{Params, Progress, Start};
 use sapwood_core::Cancel;
 use sapwood_core::loss::CustomLoss;
 use sapwood_core::metric::{AnyMetric, CustomMetric};
@@ -12,7 +17,7 @@ use sapwood_core::metric::{AnyMetric, CustomMetric};
 use crate::checkpoint::Checkpoint;
 use crate::model::Record;
 use crate::ops::Chains;
-use crate::{Blocks, Dataset, Error, Model, Result, Task, Trainer, Worker, warm_start};
+use crate::{Blocks, Dataset, Error, Model, Result, Task, Trainer, Worker};
 
 type Observer<'a> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + Send + 'a>;
 
@@ -39,29 +44,6 @@ struct Job<'a> {
     /// Whether the rows are those that the ops have given.
     is_shaped: bool,
     cancel: Cancel,
-}
-
-/// One metric's values on the folds of a cross-validation.
-#[derive(Clone, Debug, PartialEq)]
-pub struct FoldScores {
-    /// The metric's name.
-    pub metric: String,
-    /// Its value on each fold.
-    pub values: Vec<f64>,
-}
-
-impl FoldScores {
-    /// The mean over the folds.
-    pub fn mean(&self) -> f64 {
-        self.values.iter().sum::<f64>() / self.values.len() as f64
-    }
-
-    /// The sample standard deviation over the folds.
-    pub fn deviation(&self) -> f64 {
-        let mean = self.mean();
-        let squares: f64 = self.values.iter().map(|value| (value - mean).powi(2)).sum();
-        (squares / (self.values.len() - 1) as f64).sqrt()
-    }
 }
 
 impl<'a> Fit<'a> {
@@ -114,7 +96,7 @@ impl<'a> Fit<'a> {
     /// Columns that it does not name are those named like the training data's; only the weights
     /// may be absent.
     pub fn validation(mut self, set: Dataset<'a>) -> Self {
-        self.job.validation.push(set.weighted_like(&self.job.training));
+        self.job.validation.push(set.weighted_by(self.job.training.weight_name()));
         self
     }
 
@@ -168,37 +150,6 @@ impl<'a> Fit<'a> {
     /// Trains the model.
     pub fn run(mut self) -> Result<Model> {
         self.job.run(&mut self.observer)
-    }
-
-    /// Trains a model for each of `folds` folds, and measures it on the rows that it left out.
-    ///
-    /// Classes are spread evenly and groups stay whole. With a time, each fold trains on the
-    /// rows before its own. These fits write no checkpoint, and [`Self::run`] can follow.
-    pub fn cross_validate(&mut self, folds: usize) -> Result<Vec<FoldScores>> {
-        let whole = &self.job;
-        whole.check_is_in_memory("cv")?;
-        if whole.warm_start.is_some() {
-            let problem = "cannot be combined with `warm_start`, whose model has seen the rows";
-            return Err(Error::parameter("cv", problem));
-        }
-        let ((task, folds), mut scores) = (whole.folds(folds)?, Vec::new());
-        for [training, measured] in folds {
-            let job = whole.for_fold(task, training);
-            let measured = whole.training.clone().only(measured);
-            let model = job.run(&mut self.observer)?;
-            if model.ending() == Ending::Interrupted {
-                return Err(Error::Cancelled);
-            }
-            let usual = model.usual_metrics()?.into_iter().map(|it| Arc::new(it) as AnyMetric);
-            let metrics: Vec<_> = usual.chain(job.custom_metrics.iter().cloned()).collect();
-            if scores.is_empty() {
-                let empty = |it: &AnyMetric| FoldScores { metric: it.name(), values: Vec::new() };
-                scores = metrics.iter().map(empty).collect();
-            }
-            let values = model.measure(&measured, &metrics)?;
-            scores.iter_mut().zip(values).for_each(|(scores, value)| scores.values.push(value));
-        }
-        Ok(scores)
     }
 
     /// Bins the data for training one step at a time. The caller decides when to stop, so the

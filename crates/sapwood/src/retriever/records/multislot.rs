@@ -1,9 +1,12 @@
 //! Paddle's MultiSlot text: a record a line, and for each slot a count and then its values.
 
 use std::fmt::{Display, Write};
+use std::io::{BufRead, Read};
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use sapwood_table::Table;
 use sapwood_table::arrow_array::builder::{
     ArrayBuilder, Float32Builder, ListBuilder, StringBuilder, UInt64Builder,
 };
@@ -12,7 +15,11 @@ use sapwood_table::arrow_array::types::{Float32Type, Float64Type, UInt64Type};
 use sapwood_table::arrow_array::{Array, ArrayRef, ListArray, RecordBatch};
 use sapwood_table::arrow_schema::{ArrowError, DataType, Field};
 
+use super::{BLOCK_BYTES, Blame};
 use crate::{Error, Result};
+
+/// The longest line of MultiSlot text.
+const MAX_LINE_BYTES: u64 = 64 << 20;
 
 /// The slots of MultiSlot text, in their order. The text does not name them itself.
 ///
@@ -102,7 +109,7 @@ impl Builder {
 
 impl Slots {
     /// Records as a column of lists for each slot. An error gives the position of the line.
-    pub(super) fn parse(&self, lines: &[String]) -> Result<RecordBatch, (usize, String)> {
+    fn parse(&self, lines: &[String]) -> Result<RecordBatch, (usize, String)> {
         let builder = |(_, kind): &(String, SlotKind)| match kind {
             SlotKind::Whole => Builder::Whole(ListBuilder::default()),
             SlotKind::Float => Builder::Float(ListBuilder::default()),
@@ -124,6 +131,49 @@ impl Slots {
             self.0.iter().zip(&mut builders).map(|((name, _), it)| (name, it.finish(), true));
         RecordBatch::try_from_iter_with_nullable(columns).map_err(|error| (0, error.to_string()))
     }
+}
+
+/// Hands on the text a block at a time.
+pub(super) fn read_lines(
+    mut text: impl BufRead,
+    path: &Path,
+    slots: &Slots,
+    expand: &mut dyn FnMut(&Table<'_>, Blame<'_>) -> Result<()>,
+) -> Result<()> {
+    let at_line = |line: usize, problem: &str| {
+        Error::Data(format!("{}, line {line}: {problem}", path.display()))
+    };
+    let (mut numbers, mut lines, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for number in 1.. {
+        let mut line = Vec::new();
+        let read = Read::take(&mut text, MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line)
+            .map_err(Error::io(path))?;
+        if read as u64 == MAX_LINE_BYTES {
+            return Err(at_line(number, "the record is longer than 64 MB, which is the limit"));
+        }
+        let line = String::from_utf8(line)
+            .map_err(|_| at_line(number, "this is not MultiSlot text in UTF-8"))?;
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if !line.is_empty() {
+            numbers.push(number);
+            lines.push(line.to_owned());
+            bytes += read;
+        }
+        if bytes >= BLOCK_BYTES || (read == 0 && bytes > 0) {
+            let batch =
+                slots.parse(&lines).map_err(|(at, problem)| at_line(numbers[at], &problem))?;
+            let blame = |at: usize, slot: &str, problem| {
+                at_line(numbers[at], &format!("slot `{slot}` {problem}"))
+            };
+            expand(&Table::from_batches(&batch.schema(), &[batch])?, &blame)?;
+            (numbers, lines, bytes) = (Vec::new(), Vec::new(), 0);
+        }
+        if read == 0 {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// A column as lists of one of the types that the text can hold.

@@ -33,7 +33,7 @@ fn refuse(what: impl Into<String>) -> Error {
     ExportFormat::Onnx.refuse(what)
 }
 
-pub(crate) fn export(model: &Model) -> Result<Exported> {
+pub(super) fn export(model: &Model) -> Result<Exported> {
     let names = model.schema().fields.iter().map(|field| &field.name);
     let graph = Graph::new(names.chain(model.offset().unwrap_or_default()).cloned());
     let mut inputs = Inputs::new(&graph, model)?;

@@ -1,5 +1,7 @@
 //! A model against rows whose targets are known: metrics, and the calibration of intervals.
 
+mod scored;
+
 use std::sync::Arc;
 
 use ndarray::Array2;
@@ -7,8 +9,8 @@ use sapwood_boost::{Data, Output};
 use sapwood_core::loss::Loss;
 use sapwood_core::metric::{AnyMetric, Metric};
 use sapwood_core::{Calibration, LabelRole, Labels, Link};
+use scored::Scored;
 
-use crate::scored::Scored;
 use crate::{Blocks, Dataset, Error, Model, Result, Task};
 
 impl Model {
@@ -111,7 +113,7 @@ impl Model {
     fn score(&self, data: &Dataset<'_>, scored: &mut Scored) -> Result<()> {
         let shaped = self.signature().shape(data, crate::ops::Mode::Test)?;
         let data = shaped.dataset();
-        let resolved = data.resolve(Some(self.signature()))?;
+        let resolved = data.resolve(self.signature().usual())?;
         if !resolved.check_weights()? {
             scored.skip(resolved.table.rows());
             return Ok(());
