@@ -1,12 +1,13 @@
 //! The leaderboard of a search: live on a terminal, and printed at the end.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use sapwood::search::{Report, Standing, leaderboard};
 
-use crate::summary::{self, counted, printable, rounded};
+use crate::progress::spinner;
+use crate::text::{counted, printable, rounded, section};
+use crate::values;
 
 /// The candidates that a live leaderboard has room for.
 const LIVE_ROWS: usize = 10;
@@ -19,14 +20,7 @@ pub struct Board(ProgressBar);
 impl Default for Board {
     fn default() -> Self {
         let style = ProgressStyle::with_template("{spinner} {elapsed} {msg}");
-        let bar = ProgressBar::new_spinner()
-            .with_style(style.expect("the template is valid"))
-            .with_message("Preparing")
-            .with_finish(ProgressFinish::AndClear);
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Self(bar)
+        Self(spinner("Preparing").with_style(style.expect("the template is valid")))
     }
 }
 
@@ -54,7 +48,7 @@ pub(crate) fn print(reports: &[Report], output: &mut dyn Write) -> io::Result<()
 }
 
 pub(crate) fn json(reports: &[Report]) -> serde_json::Value {
-    leaderboard(reports).into_iter().map(|report| summary::value(&report.to_value())).collect()
+    leaderboard(reports).into_iter().map(|report| values::to_json(&report.to_value())).collect()
 }
 
 /// The first `most` candidates of the leaderboard. A model file holds no seconds.
@@ -73,7 +67,7 @@ fn table(heading: &str, reports: &[Report], most: usize, output: &mut dyn Write)
         row[4].retain(|_| is_timed);
         row
     });
-    summary::section(heading, rows, output)?;
+    section(heading, rows, output)?;
     if trained.len() > most {
         writeln!(output, "  and {}", counted(trained.len() - most, "other"))?;
     }

@@ -1,6 +1,6 @@
 //! `sapwood convert`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -9,7 +9,7 @@ use sapwood::{ExportFormat, Model};
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, summary};
+use crate::{files, summary, text};
 
 const OWN: &str = "sapwood";
 
@@ -48,9 +48,7 @@ impl Convert {
             Some(format) => model.export(&self.output, format)?,
             None => model.save(&self.output).map(|()| Vec::new())?,
         };
-        for note in &notes {
-            let _ = writeln!(io::stderr(), "warning: {}", summary::printable(note));
-        }
+        notes.iter().for_each(|note| text::warn(note));
         if json {
             let format = format.map_or(OWN, ExportFormat::name);
             let written = json!({"output": path.to_string(), "format": format, "warnings": notes});

@@ -7,16 +7,17 @@ use std::sync::Arc;
 use clap::Args;
 use sapwood::custom::AnyMetric;
 use sapwood::explain::{DependenceOptions, ExplainOptions, ImportanceOptions, Varied};
-use sapwood::ndarray::{Array1, ArrayView2, Axis, s};
+use sapwood::ndarray::{Array1, Axis, s};
 use sapwood::table::Scalar;
 use sapwood::{Dataset, Model, RawColumn, Table};
 use serde_json::json;
 
-use crate::evaluate::Scoring;
 use crate::failure::Outcome;
 use crate::files::column_names;
-use crate::output::{Columns, Destination};
-use crate::roles::Offset;
+use crate::output::{Columns, Destination, floats};
+use crate::roles::{Offset, weight_column};
+use crate::scoring::Scoring;
+use crate::text::note;
 
 #[derive(Args)]
 #[command(
@@ -86,11 +87,9 @@ impl Explain {
     pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
         let (model, stream) = self.destination.open(&self.scoring)?;
         if self.importance.importance {
-            return stream
-                .whole(json, output, |it| self.importance.columns(&model, it, &self.offset));
+            return stream.whole(json, output, |table| self.importances(&model, table));
         } else if !self.dependence.dependence.is_empty() {
-            return stream
-                .whole(json, output, |it| self.dependence.columns(&model, it, &self.offset));
+            return stream.whole(json, output, |table| self.averages(&model, table));
         }
         let options = ExplainOptions { cancel: stream.cancel() };
         let columns = model.column_count().saturating_pow(1 + u32::from(self.interactions));
@@ -110,49 +109,39 @@ impl Explain {
         if !self.interactions {
             let explained = model.explain(rows, options)?;
             if explained.is_sampled && table.first_row() == 0 {
-                let note = "note: the Shapley values of the MLP members are sampled, not exact";
-                let _ = writeln!(std::io::stderr(), "{note}");
+                note("the Shapley values of the MLP members are sampled, not exact");
             }
-            let mut columns = by_output("base", &outputs, explained.base_values.view());
+            let mut columns = floats("base", &outputs, explained.base_values.view());
             for (column, values) in explained.values.axis_iter(Axis(1)).enumerate() {
-                columns.extend(by_output(&format!("shap_{}", name(column)), &outputs, values));
+                columns.extend(floats(&format!("shap_{}", name(column)), &outputs, values));
             }
             return Ok(columns);
         }
         let explained = model.explain_interactions(rows, options)?;
-        let mut columns = by_output("base", &outputs, explained.base_values.view());
+        let mut columns = floats("base", &outputs, explained.base_values.view());
         for (first, second) in (0..count).flat_map(|it| (it..count).map(move |other| (it, other))) {
             let halves = if first == second { 1.0 } else { 2.0 };
             let values = &explained.values.slice(s![.., first, second, ..]) * halves;
             let stem = format!("shap_{}:{}", name(first), name(second));
-            columns.extend(by_output(&stem, &outputs, values.view()));
+            columns.extend(floats(&stem, &outputs, values.view()));
         }
         Ok(columns)
     }
-}
 
-impl Importance {
-    fn columns(
-        &self,
-        model: &Model,
-        table: &Table<'_>,
-        offset: &Offset,
-    ) -> Outcome<Columns<'static>> {
-        let metric = self.eval_metric.as_ref().map(|name| model.metric(name)).transpose()?;
+    fn importances(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+        let Importance { eval_metric, repeats, random_state, target, weight, group, .. } =
+            &self.importance;
+        let metric = eval_metric.as_ref().map(|name| model.metric(name)).transpose()?;
         let usual = ImportanceOptions::default();
         let options = ImportanceOptions {
             metric: metric.map(|metric| Arc::new(metric) as AnyMetric),
-            repeats: self.repeats.unwrap_or(usual.repeats),
-            random_state: self.random_state.unwrap_or(usual.random_state),
+            repeats: repeats.unwrap_or(usual.repeats),
+            random_state: random_state.unwrap_or(usual.random_state),
             ..usual
         };
-        let data = self
-            .group
-            .as_deref()
-            .into_iter()
-            .fold(offset.labelled(table, &self.target), Dataset::group);
-        let own_weight = model.weight().filter(|name| table.column(name).is_ok());
-        let data = self.weight.as_deref().or(own_weight).into_iter().fold(data, Dataset::weight);
+        let data = self.offset.labelled(table, target);
+        let data = group.as_deref().into_iter().fold(data, Dataset::group);
+        let data = weight_column(weight, model, table).into_iter().fold(data, Dataset::weight);
         let found = model.permutation_importance(&data, &options)?;
         let means = found.importances.sum_axis(Axis(1)) / options.repeats as f64;
         let mut order: Vec<usize> = (0..means.len()).collect();
@@ -167,20 +156,13 @@ impl Importance {
             ("gain_share".into(), sorted(model.feature_importances().into())),
         ])
     }
-}
 
-impl Dependence {
-    fn columns(
-        &self,
-        model: &Model,
-        table: &Table<'_>,
-        offset: &Offset,
-    ) -> Outcome<Columns<'static>> {
-        let names = column_names(&self.dependence, table);
+    fn averages(&self, model: &Model, table: &Table<'_>) -> Outcome<Columns<'static>> {
+        let Dependence { ref dependence, points, raw } = self.dependence;
+        let names = column_names(dependence, table);
         let varied: Vec<Varied<'_>> = names.iter().map(|name| name.as_str().into()).collect();
-        let options =
-            DependenceOptions { points: self.points, raw: self.raw, ..Default::default() };
-        let found = model.partial_dependence(offset.rows(table), &varied, &options)?;
+        let options = DependenceOptions { points, raw, ..Default::default() };
+        let found = model.partial_dependence(self.offset.rows(table), &varied, &options)?;
         let outputs = model.output_names();
         let points = found.average.len() / outputs.len();
         let (mut columns, mut run) = (Columns::new(), points);
@@ -191,14 +173,10 @@ impl Dependence {
             columns.push((name, RawColumn::Scalars(values.collect())));
         }
         let average = found.average.to_shape((points, outputs.len())).expect("the sizes agree");
-        let stem = if self.raw { "mean_raw" } else { "mean_prediction" };
-        columns.extend(by_output(stem, &outputs, average.view()));
+        let stem = if raw { "mean_raw" } else { "mean_prediction" };
+        columns.extend(floats(stem, &outputs, average.view()));
         Ok(columns)
     }
-}
-
-fn by_output(stem: &str, outputs: &[String], values: ArrayView2<'_, f64>) -> Columns<'static> {
-    crate::predict::named(stem, outputs, &values.to_owned(), |it| RawColumn::F64(it.into()))
 }
 
 #[derive(Args)]

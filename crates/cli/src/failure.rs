@@ -1,6 +1,8 @@
 //! Why a command ends early, and its exit status.
 
+use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
 pub const BAD_USAGE: u8 = 2;
 
@@ -16,6 +18,11 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// A mistake in a file of settings.
+    pub fn in_file(path: &Path, problem: impl Display) -> Self {
+        Self::Usage(format!("{}: {problem}", path.display()))
+    }
+
     /// Tells the user, and returns the exit status.
     pub fn report(self) -> u8 {
         let (message, status) = match self {

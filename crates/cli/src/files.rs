@@ -1,11 +1,11 @@
 //! The flags that say how to read a table, and the checks of an output path.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sapwood::table::{self, Source};
-use sapwood::{ReadOptions, Table, Threads};
+use sapwood::{Params, ReadOptions, Table, Threads, Value};
 
 use crate::failure::{Failure, Outcome};
 
@@ -40,11 +40,6 @@ fn option(name: &'static str) -> impl Fn(&str) -> Result<String, String> + Clone
 }
 
 impl Reading {
-    pub fn read(&self, path: &Path, threads: Threads) -> Outcome<Table<'static>> {
-        let source = self.open(path)?;
-        Ok(threads.install(|| source.read())?)
-    }
-
     pub fn open(&self, path: &Path) -> Outcome<Source> {
         let mut options = ReadOptions::default();
         for (name, value) in [
@@ -62,6 +57,34 @@ impl Reading {
     }
 }
 
+/// How to read tables, and on how many threads to work.
+#[derive(Args)]
+pub struct Input {
+    /// The number of threads; all that are available unless given
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    n_jobs: Option<i64>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+impl Input {
+    pub fn threads(&self) -> Outcome<Threads> {
+        let mut params = Params::default();
+        if let Some(count) = self.n_jobs {
+            params.set("n_jobs", &Value::Integer(count)).map_err(sapwood::Error::from)?;
+        }
+        Ok(params.threads())
+    }
+
+    pub fn read(&self, source: &Source) -> Outcome<Table<'static>> {
+        Ok(self.threads()?.install(|| source.read())?)
+    }
+}
+
+pub fn read_text(path: &Path) -> Outcome<String> {
+    Ok(fs::read_to_string(path).map_err(|error| table::Error::io(path, error))?)
+}
+
 /// Splits `a,b` into names, unless the table has a column of that very name.
 pub fn column_names(lists: &[impl AsRef<str>], table: &Table<'_>) -> Vec<String> {
     let names = lists.iter().map(AsRef::as_ref).flat_map(|list| {
@@ -69,6 +92,11 @@ pub fn column_names(lists: &[impl AsRef<str>], table: &Table<'_>) -> Vec<String>
         list.split(move |letter| letter == ',' && !whole)
     });
     names.map(String::from).collect()
+}
+
+/// The file that `--output` names, unless it is absent or stands for standard output.
+pub fn output_file(output: &Option<PathBuf>) -> Option<&Path> {
+    output.as_deref().filter(|&path| path != Path::new("-"))
 }
 
 pub fn check_writable(output: &Path) -> Outcome {

@@ -1,18 +1,20 @@
 //! The arguments that say what to learn from, for every command that makes a model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use sapwood::table::Source;
 use sapwood::{Dataset, Table, Task};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::column_names;
+use crate::files::{Reading, column_names};
+use crate::parameters::Parameters;
 use crate::roles::{Groups, Offset};
 
 #[derive(Args)]
 pub struct Learning {
     /// A CSV, TSV, Parquet, LibSVM or .xlsx file, a folder or quoted glob of them, or - for standard input
-    pub data: PathBuf,
+    data: PathBuf,
     /// The column to predict; repeat it for several
     #[arg(short, long, value_name = "COLUMN")]
     target: Vec<String>,
@@ -28,13 +30,17 @@ pub struct Learning {
     #[command(flatten)]
     offset: Offset,
     #[command(flatten)]
-    pub groups: Groups,
+    groups: Groups,
     /// A column of numbers or dates, whose latest rows are the ones held out; it stays a feature
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
     /// Columns that are not features, such as ids
     #[arg(long, value_name = "COLUMNS")]
     ignore: Vec<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    pub parameters: Parameters,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,6 +55,15 @@ enum TaskName {
 }
 
 impl Learning {
+    pub fn open(&self) -> Outcome<Source> {
+        self.groups.add_queries(self.reading.open(&self.data)?)
+    }
+
+    /// The files that are read besides the tables, and that no output may replace.
+    pub fn side_files(&self) -> impl Iterator<Item = &Path> {
+        self.groups.query_file.iter().chain(&self.parameters.config).map(PathBuf::as_path)
+    }
+
     pub fn roles<'a>(&self, table: &'a Table<'a>) -> Dataset<'a> {
         let mut data = self.groups.name(self.offset.labelled(table, &self.target));
         data = data.ignore(column_names(&self.ignore, table));

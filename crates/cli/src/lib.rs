@@ -7,7 +7,6 @@ mod explain;
 mod failure;
 mod files;
 mod learning;
-mod ops;
 mod output;
 mod parameters;
 mod predict;
@@ -15,10 +14,15 @@ mod progress;
 mod report;
 mod retriever;
 mod roles;
+mod run;
+mod scoring;
 mod search;
+mod signals;
 mod sink;
 mod summary;
+mod text;
 mod train;
+mod values;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
@@ -49,7 +53,7 @@ enum Command {
     /// Predict each row of a table
     Predict(predict::Predict),
     /// Run a model with its ops, and write every key that they leave
-    Run(ops::Run),
+    Run(run::Run),
     /// Measure a model on a table that has its targets
     Evaluate(evaluate::Evaluate),
     /// Calibrate a regression's intervals on a table that it has not seen

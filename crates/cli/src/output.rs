@@ -1,19 +1,20 @@
 //! Where a command's table of results goes.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use sapwood::ndarray::{Array1, ArrayView2};
 use sapwood::table::Source;
 use sapwood::{Cancel, Model, RawColumn, Table, Threads, table};
 
-use crate::evaluate::Scoring;
 use crate::failure::{Failure, Outcome};
 use crate::files::{self, column_names};
+use crate::scoring::Scoring;
+use crate::signals::cancel_on_signals;
 use crate::sink::Sink;
-use crate::summary;
-use crate::train::cancel_on_signals;
+use crate::text::note_empty_rows;
 
 pub type Columns<'a> = Vec<(String, RawColumn<'a>)>;
 
@@ -40,7 +41,7 @@ pub struct Stream<'d> {
 
 impl Destination {
     fn file(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|&path| path != Path::new("-"))
+        files::output_file(&self.output)
     }
 
     /// Opens the inputs, and checks that the results can be written without harming them.
@@ -53,7 +54,7 @@ impl Destination {
             // The draft must be removed. Without one, a signal may as well end the process.
             cancel = cancel_on_signals()?;
         }
-        let (source, threads) = (source.with_cancel(cancel.clone()), scoring.threads()?);
+        let (source, threads) = (source.with_cancel(cancel.clone()), scoring.input.threads()?);
         Ok((model, Stream { destination: self, source, threads, cancel }))
     }
 
@@ -134,10 +135,7 @@ impl Stream<'_> {
                     write(&block.slice(start..start + most_rows)?)
                 })?;
             }
-            if empty_rows > 0 {
-                let rows = summary::counted(empty_rows, "row");
-                let _ = writeln!(io::stderr(), "note: skipped {rows} without any value");
-            }
+            note_empty_rows(empty_rows);
             sink.finish()
         });
         match (written, self.destination.file()) {
@@ -147,4 +145,22 @@ impl Stream<'_> {
             (written, _) => written,
         }
     }
+}
+
+/// A matrix's columns, named `stem` if there is one, and `stem_output` otherwise.
+pub fn named<'a, T: Clone>(
+    stem: &str,
+    outputs: &[String],
+    matrix: ArrayView2<'_, T>,
+    raw: fn(Array1<T>) -> RawColumn<'a>,
+) -> Columns<'a> {
+    let name = |at: usize| {
+        if matrix.ncols() == 1 { stem.into() } else { format!("{stem}_{}", outputs[at]) }
+    };
+    (0..matrix.ncols()).map(|at| (name(at), raw(matrix.column(at).to_owned()))).collect()
+}
+
+/// [`named`] for numbers.
+pub fn floats(stem: &str, outputs: &[String], matrix: ArrayView2<'_, f64>) -> Columns<'static> {
+    named(stem, outputs, matrix, |values| RawColumn::F64(values.into()))
 }

@@ -1,19 +1,26 @@
 //! A flag for each declared parameter, and the same parameters from TOML.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use sapwood::ops::Pipeline;
 use sapwood::{ColumnRef, Declaration, Kind, Params, Table, Value};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::column_names;
+use crate::files::{column_names, read_text};
+use crate::values;
 
-const HEADING: &str = "Parameters";
+const HEADING: &str = "Parameters (without --n-estimators, many defaults come from the data)";
 
-/// The ops before and after the model.
-pub type Chains = [Pipeline; 2];
+/// The parameters of the TOML file, and over them those of the flags; and the file's ops.
+#[derive(Default)]
+pub struct Settled {
+    pub params: Params,
+    /// Whether `monotone_constraints` is a list of bare signs.
+    pub is_sign_list: bool,
+    pub before: Pipeline,
+    pub after: Pipeline,
+}
 
 /// The parameters as they were typed.
 pub struct Parameters {
@@ -22,38 +29,33 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// The parameters of the file, and over them those of the flags; and whether
-    /// `monotone_constraints` is a list of bare signs; and the file's ops.
-    pub fn settle(&self) -> Outcome<(Params, bool, Chains)> {
-        self.settle_beside(|_, _| None)
-    }
-
-    /// The same for a command with settings of its own, which `take` sets if it knows their names.
-    pub fn settle_beside(
+    /// `take` sets a command's settings of its own, if it knows their names.
+    pub fn settle(
         &self,
         mut take: impl FnMut(&str, &Value) -> Option<sapwood::Result<()>>,
-    ) -> Outcome<(Params, bool, Chains)> {
-        let mut chains = Chains::default();
-        let (mut params, mut is_sign_list) = (Params::default(), false);
+    ) -> Outcome<Settled> {
+        let mut settled = Settled::default();
         let mut set = |name: &str, value: &Value| {
             if name == "monotone_constraints" {
-                is_sign_list = sapwood::is_sign_list(value);
+                settled.is_sign_list = sapwood::is_sign_list(value);
             }
-            take(name, value).unwrap_or_else(|| Ok(params.set(name, value)?))
+            take(name, value).unwrap_or_else(|| Ok(settled.params.set(name, value)?))
         };
         if let Some(path) = &self.config {
-            let mut entries = read_toml(path)?;
-            for (name, chain) in ["before", "after"].into_iter().zip(&mut chains) {
+            let entries = read_text(path)?.parse::<toml::Table>();
+            let mut entries = entries.map_err(|error| Failure::in_file(path, error))?;
+            for (name, chain) in [("before", &mut settled.before), ("after", &mut settled.after)] {
                 let Some(ops) = entries.remove(name) else { continue };
                 let read = Pipeline::from_toml(ops, &mut |_| None);
-                *chain = read.map_err(|it| wrong_file(path, format!("in `{name}`, {it}")))?;
+                *chain = read.map_err(|it| Failure::in_file(path, format!("in `{name}`, {it}")))?;
             }
             for (name, entry) in entries {
-                set(&name.replace('-', "_"), &value(entry)).map_err(|it| wrong_file(path, it))?;
+                set(&name.replace('-', "_"), &values::from_toml(entry))
+                    .map_err(|it| Failure::in_file(path, it))?;
             }
         }
         self.flags.iter().try_for_each(|(name, value)| set(name, value))?;
-        Ok((params, is_sign_list, chains))
+        Ok(settled)
     }
 }
 
@@ -78,6 +80,16 @@ pub fn resolve_columns(params: &mut Params, table: &Table<'_>) {
     }
 }
 
+/// The flag of a parameter, spelt with hyphens or as in Python.
+pub fn named_flag(name: &'static str) -> Arg {
+    Arg::new(name).long(name.replace('_', "-")).aliases(name.contains('_').then_some(name))
+}
+
+/// Makes a flag a yes or a no, and by itself a yes.
+pub fn switch(flag: Arg) -> Arg {
+    flag.value_name("true|false").num_args(0..=1).default_missing_value("true")
+}
+
 fn flag(declared: &Declaration) -> Arg {
     let default =
         declared.default().map(|value| format!(" [default: {value}]")).unwrap_or_default();
@@ -88,14 +100,9 @@ fn flag(declared: &Declaration) -> Arg {
         Kind::ColumnGroups => " Give the flag once for each group: a,b,c",
         _ => "",
     };
-    let mut flag = Arg::new(declared.name)
-        .long(declared.name.replace('_', "-"))
-        .help(format!("{}{example}{default}", declared.description()))
-        .help_heading(HEADING);
-    if declared.name.contains('_') {
-        flag = flag.alias(declared.name);
-    }
-    flag = flag.visible_aliases(match declared.name {
+    let help = format!("{}{example}{default}", declared.description());
+    let flag = named_flag(declared.name).help(help).help_heading(HEADING);
+    let flag = flag.visible_aliases(match declared.name {
         "categorical_features" => Some("categorical"),
         "monotone_constraints" => Some("monotone"),
         "interaction_constraints" => Some("interaction"),
@@ -104,10 +111,10 @@ fn flag(declared: &Declaration) -> Arg {
     });
     let repeatable = |flag: Arg, value| flag.value_name(value).action(ArgAction::Append);
     match declared.kind {
-        Kind::Bool => flag.value_name("true|false").num_args(0..=1).default_missing_value("true"),
+        Kind::Bool => switch(flag),
         Kind::Integer => flag.value_name("N").allow_negative_numbers(true),
         Kind::Float => flag.value_name("X").allow_negative_numbers(true),
-        Kind::Text => flag.value_name("TEXT"),
+        Kind::Text => flag.value_name("FOLDER"),
         Kind::Size => flag.value_name("SIZE"),
         Kind::Words => repeatable(flag, "NAMES"),
         Kind::Quantiles => flag.value_name("LEVELS").allow_negative_numbers(true),
@@ -162,28 +169,4 @@ impl FromArgMatches for Parameters {
 fn items(list: &str) -> impl Iterator<Item = &str> {
     let is_one_pair = list.matches('=').count() == 1;
     list.split(move |letter| letter == ',' && !is_one_pair).map(str::trim)
-}
-
-fn wrong_file(path: &Path, problem: impl std::fmt::Display) -> Failure {
-    Failure::Usage(format!("{}: {problem}", path.display()))
-}
-
-fn read_toml(path: &Path) -> Outcome<toml::Table> {
-    let text = fs::read_to_string(path)
-        .map_err(|source| sapwood::Error::Io { path: path.into(), source })?;
-    text.parse().map_err(|error| wrong_file(path, error))
-}
-
-fn value(entry: toml::Value) -> Value {
-    match entry {
-        toml::Value::Boolean(truth) => Value::Bool(truth),
-        toml::Value::Integer(number) => Value::Integer(number),
-        toml::Value::Float(number) => Value::Float(number),
-        toml::Value::String(text) => Value::Text(text),
-        toml::Value::Datetime(time) => Value::Text(time.to_string()),
-        toml::Value::Array(items) => Value::List(items.into_iter().map(value).collect()),
-        toml::Value::Table(entries) => Value::Map(
-            entries.into_iter().map(|(key, entry)| (Value::Text(key), value(entry))).collect(),
-        ),
-    }
 }

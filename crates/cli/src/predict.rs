@@ -7,11 +7,11 @@ use sapwood::ndarray::{Array1, Array2};
 use sapwood::table::Scalar;
 use sapwood::{Level, Model, Prediction, RawColumn, Table};
 
-use crate::evaluate::Scoring;
 use crate::failure::Outcome;
-use crate::ops::DsId;
-use crate::output::{Columns, Destination};
-use crate::roles::Offset;
+use crate::output::{Columns, Destination, floats, named};
+use crate::roles::{DsId, Offset};
+use crate::run;
+use crate::scoring::Scoring;
 
 #[derive(Args)]
 pub struct Predict {
@@ -49,8 +49,7 @@ impl Predict {
             classes => classes.iter().map(Level::to_string).collect(),
         };
         let rows = || self.name.of(self.offset.rows(table));
-        let floats =
-            |stem, matrix| named(stem, &outputs, &matrix, |values| RawColumn::F64(values.into()));
+        let floats = |stem, matrix: Array2<f64>| floats(stem, &outputs, matrix.view());
         if self.leaves {
             let leaves = model.apply(table)?;
             let column = |tree| RawColumn::I64(leaves.column(tree).mapv(i64::from).into());
@@ -70,7 +69,7 @@ impl Predict {
         let mut columns = match prediction {
             Prediction::Numbers(numbers) => floats("prediction", numbers),
             Prediction::Labels(labels) => {
-                named("prediction", &outputs, &labels.mapv(i64::from), |values| {
+                named("prediction", &outputs, labels.mapv(i64::from).view(), |values| {
                     RawColumn::I64(values.into())
                 })
             }
@@ -97,20 +96,7 @@ impl Predict {
             };
             columns.splice(..0, [("lower", 0), ("upper", 1)].map(end));
         }
-        columns.splice(..0, self.name.added(model, &rows())?);
+        columns.splice(..0, run::added(model, &rows(), &self.name)?);
         Ok(columns)
     }
-}
-
-/// A matrix's columns, named `stem` if there is one, and `stem_output` otherwise.
-pub fn named<'a, T: Clone>(
-    stem: &str,
-    outputs: &[String],
-    matrix: &Array2<T>,
-    raw: fn(Array1<T>) -> RawColumn<'a>,
-) -> Columns<'a> {
-    let name = |at: usize| {
-        if matrix.ncols() == 1 { stem.into() } else { format!("{stem}_{}", outputs[at]) }
-    };
-    (0..matrix.ncols()).map(|at| (name(at), raw(matrix.column(at).to_owned()))).collect()
 }

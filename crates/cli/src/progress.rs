@@ -5,26 +5,27 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sapwood::{Phase, Progress};
 
-use crate::summary::rounded;
+use crate::text::rounded;
 
-/// Clears itself when dropped.
+/// It clears itself when dropped.
+pub fn spinner(activity: &'static str) -> ProgressBar {
+    let bar =
+        ProgressBar::new_spinner().with_message(activity).with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    bar
+}
+
+/// The rounds of a fit.
 pub struct Bar {
     bar: ProgressBar,
     phase: Option<Phase>,
 }
 
 impl Bar {
-    pub fn new(activity: &'static str) -> Self {
-        let bar =
-            ProgressBar::new_spinner().with_message(activity).with_finish(ProgressFinish::AndClear);
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Self { bar, phase: None }
-    }
-
-    pub fn say(&self, activity: String) {
-        self.bar.set_message(activity);
+    pub fn new() -> Self {
+        Self { bar: spinner("Preparing"), phase: None }
     }
 
     pub fn show(&mut self, progress: &Progress<'_>) {

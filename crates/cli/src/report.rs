@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sapwood::report::ReportOptions;
-use sapwood::{ColumnRef, Dataset, Model};
+use sapwood::{ColumnRef, Model};
 use serde_json::json;
 
-use crate::evaluate::threads;
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, Reading, column_names};
-use crate::ops::DsId;
-use crate::roles::{Groups, Offset};
-use crate::summary;
+use crate::files::{self, Input, column_names};
+use crate::roles::{Truth, weight_column};
+use crate::text::warn;
 
 #[derive(Args)]
 pub struct Report {
@@ -42,29 +40,17 @@ pub struct Report {
     /// The position of the tree to draw; 0 unless given
     #[arg(long, value_name = "N")]
     tree: Option<usize>,
-    /// The column of true values; the model's own target unless given, if the table has it
-    #[arg(short, long, value_name = "COLUMN", requires = "data")]
-    target: Vec<String>,
-    /// A column of sample weights; the model's own unless given, if the table has it
-    #[arg(long, value_name = "COLUMN", requires = "data")]
-    weight: Option<String>,
     #[command(flatten)]
-    offset: Offset,
+    truth: Truth,
     #[command(flatten)]
-    groups: Groups,
-    #[command(flatten)]
-    name: DsId,
-    /// The number of threads; all that are available unless given
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    n_jobs: Option<i64>,
-    #[command(flatten)]
-    reading: Reading,
+    input: Input,
 }
 
 impl Report {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
-        let usual = self.plot.is_none().then_some(Path::new("report.html"));
-        let file = self.output.as_deref().or(usual).filter(|&path| path != Path::new("-"));
+        let usual = self.plot.is_none().then(|| "report.html".into());
+        let path = self.output.clone().or(usual);
+        let file = files::output_file(&path);
         if json && file.is_none() {
             return Err(Failure::Usage("--json needs a file for the page or plot; give -o".into()));
         }
@@ -77,7 +63,7 @@ impl Report {
             (Some(name), None) => write!(output, "{}", report.plot(name)?)?,
         }
         self.plots.as_ref().map(|folder| report.save_plots(folder)).transpose()?;
-        report.warnings().iter().for_each(|warning| summary::warn(warning));
+        report.warnings().iter().for_each(|warning| warn(warning));
         let Some(saved) = file.map(Path::to_string_lossy) else { return Ok(()) };
         let (plots, warnings) = (Vec::from_iter(report.plot_names()), report.warnings());
         match json {
@@ -91,11 +77,11 @@ impl Report {
     }
 
     fn make(&self, file: Option<&Path>) -> Outcome<sapwood::report::Report> {
-        let threads = threads(self.n_jobs)?;
+        let (threads, groups) = (self.input.threads()?, &self.truth.groups);
         let model = Model::load(&self.model)?.with_threads(threads);
-        let read = |path| self.groups.add_queries(self.reading.read(path, threads)?);
+        let read = |path| self.input.read(&groups.add_queries(self.input.reading.open(path)?)?);
         let table = self.data.as_deref().map(read).transpose()?;
-        let others = [Some(&*self.model), self.groups.query_file.as_deref()];
+        let others = [Some(&*self.model), groups.query_file.as_deref()];
         let inputs = table.iter().flat_map(|it| it.files()).chain(others.into_iter().flatten());
         file.map(|file| files::check_not_an_input(file, inputs)).transpose()?;
 
@@ -107,11 +93,8 @@ impl Report {
             tree: self.tree,
             ..ReportOptions::default()
         };
-        let data = table.as_ref().map(|table| {
-            let data = self.name.of(self.groups.name(self.offset.labelled(table, &self.target)));
-            let own_weight = model.weight().filter(|name| table.column(name).is_ok());
-            self.weight.as_deref().or(own_weight).into_iter().fold(data, Dataset::weight)
-        });
+        let weight = |table| weight_column(&self.truth.weight, &model, table);
+        let data = table.as_ref().map(|table| self.truth.rows(table, weight(table)));
         Ok(model.report(data.as_ref(), &options)?)
     }
 }

@@ -1,10 +1,10 @@
-//! The flags that say what comes with each row besides its target.
+//! The flags that say what comes with each row besides its features.
 
 use std::path::PathBuf;
 
 use clap::Args;
 use sapwood::table::Source;
-use sapwood::{Dataset, Table};
+use sapwood::{Dataset, Model, Table, ops};
 
 use crate::failure::Outcome;
 use crate::files::column_names;
@@ -45,15 +45,62 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn add_queries(&self, table: Table<'static>) -> Outcome<Table<'static>> {
-        Ok(self.query_file.iter().try_fold(table, Table::with_query_file)?)
-    }
-
-    pub fn add_queries_to(&self, source: Source) -> Outcome<Source> {
+    pub fn add_queries(&self, source: Source) -> Outcome<Source> {
         Ok(self.query_file.iter().try_fold(source, Source::with_query_file)?)
     }
 
     pub fn name<'a>(&self, data: Dataset<'a>) -> Dataset<'a> {
         self.group.as_deref().into_iter().fold(data, Dataset::group)
     }
+}
+
+#[derive(Args)]
+pub struct DsId {
+    /// The name of these rows, for the ops that pick data sets by name
+    #[arg(long, value_name = "NAME", value_parser = ds_id)]
+    pub ds_id: Option<String>,
+}
+
+pub fn ds_id(name: &str) -> ops::Result<String> {
+    ops::check_ds_id(name).map(|()| name.into())
+}
+
+impl DsId {
+    pub fn of<'a>(&self, rows: Dataset<'a>) -> Dataset<'a> {
+        self.ds_id.iter().fold(rows, Dataset::ds_id)
+    }
+}
+
+/// What a model is measured against.
+#[derive(Args)]
+pub struct Truth {
+    /// The column of true values; the model's own target unless given
+    #[arg(short, long, value_name = "COLUMN", requires = "data")]
+    target: Vec<String>,
+    /// A column of sample weights; the model's own unless given, if the table has it
+    #[arg(long, value_name = "COLUMN", requires = "data")]
+    pub weight: Option<String>,
+    #[command(flatten)]
+    offset: Offset,
+    #[command(flatten)]
+    pub groups: Groups,
+    #[command(flatten)]
+    name: DsId,
+}
+
+impl Truth {
+    /// `weight` is the result of [`weight_column`].
+    pub fn rows<'a>(&self, table: &'a Table<'a>, weight: Option<&str>) -> Dataset<'a> {
+        let data = self.name.of(self.groups.name(self.offset.labelled(table, &self.target)));
+        weight.into_iter().fold(data, Dataset::weight)
+    }
+}
+
+/// The one that was given, or else the model's own if the table has it.
+pub fn weight_column<'a>(
+    given: &'a Option<String>,
+    model: &'a Model,
+    table: &Table<'_>,
+) -> Option<&'a str> {
+    given.as_deref().or(model.weight().filter(|name| table.column(name).is_ok()))
 }

@@ -1,6 +1,5 @@
 //! `sapwood search`.
 
-use std::fs;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -9,24 +8,24 @@ use std::time::Instant;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use sapwood::search::{
-    Candidate, Pool, Recipe, ReplayEntry, Search, SearchDeclaration, SearchParams, Searched,
+    Candidate, DEFAULT_TIME_BUDGET, Pool, Recipe, ReplayEntry, Search, SearchDeclaration,
+    SearchParams, Searched,
 };
-use sapwood::{Ending, Params, Value, table};
+use sapwood::{Ending, Value, table};
 use serde_json::Value as Json;
 
 use crate::board::{self, Board};
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, Reading};
 use crate::learning::Learning;
-use crate::parameters::{self, Parameters};
-use crate::progress::Bar;
-use crate::summary;
-use crate::train;
+use crate::parameters::{self, Settled, named_flag, switch};
+use crate::progress::spinner;
+use crate::signals::cancel_on_signals;
+use crate::text::{counted, warn};
+use crate::{files, summary, values};
 
 #[derive(Args)]
+#[command(mut_args = for_search)]
 pub struct Searching {
-    #[command(flatten)]
-    learning: Learning,
     /// Try only these kinds: boosted, forest, extra_trees, linear, mlp
     #[arg(long, value_name = "KINDS", value_delimiter = ',', help_heading = HEADING)]
     candidate_pool: Vec<String>,
@@ -39,15 +38,13 @@ pub struct Searching {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    parameters: Parameters,
+    learning: Learning,
 }
 
 impl Searching {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
         let began = Instant::now();
-        let Settled { mut params, is_sign_list, settings, pool, chains: [before, after] } =
+        let (Settled { mut params, is_sign_list, before, after }, settings, pool) =
             self.settle()?;
         let replay = self.replay.as_deref().map(read_replay).transpose()?.unwrap_or_default();
         let saved = &self.learning.output;
@@ -56,16 +53,14 @@ impl Searching {
         if self.save_replay.as_ref() == Some(saved) {
             return Err(Failure::Usage("--save-replay and --output name the same file".into()));
         }
-        let reading = Bar::new("Reading");
-        let table = self
-            .learning
-            .groups
-            .add_queries(self.reading.read(&self.learning.data, params.threads())?)?;
-        drop(reading);
+        let source = self.learning.open()?;
         for path in outputs() {
-            let others = self.replay.iter().chain(&self.parameters.config).map(PathBuf::as_path);
-            files::check_not_an_input(path, table.files().chain(others))?;
+            let inputs = source.files().chain(self.learning.side_files());
+            files::check_not_an_input(path, inputs.chain(self.replay.as_deref()))?;
         }
+        let reading = spinner("Reading");
+        let table = params.threads().install(|| source.read())?;
+        drop(reading);
         parameters::resolve_columns(&mut params, &table);
         self.learning.check_target(&table)?;
 
@@ -78,7 +73,7 @@ impl Searching {
             .settings(settings)
             .replay(replay)
             .began(began)
-            .cancel(train::cancel_on_signals()?)
+            .cancel(cancel_on_signals()?)
             .observer(move |standing| {
                 board.show(standing);
                 ControlFlow::Continue(())
@@ -94,7 +89,7 @@ impl Searching {
         let failures = searched.reports.iter().filter_map(|report| {
             Some(format!("skipped the candidate {}: {}", report.name, report.failure.as_ref()?))
         });
-        model.warnings().into_iter().chain(failures).for_each(|warning| summary::warn(&warning));
+        model.warnings().into_iter().chain(failures).for_each(|warning| warn(&warning));
 
         let printed = print(&searched, table.rows(), began, saved, json, output);
         if model.ending() == Ending::Interrupted {
@@ -107,7 +102,7 @@ impl Searching {
     }
 
     /// The settings of the TOML file, and over them those of the flags.
-    fn settle(&self) -> Outcome<Settled> {
+    fn settle(&self) -> Outcome<(Settled, SearchParams, Option<Pool>)> {
         let (mut settings, mut pool) = (SearchParams::default(), None);
         let mut set = |name: &str, value: &Value| {
             if name == "candidate_pool" {
@@ -116,22 +111,28 @@ impl Searching {
             let is_known = SearchParams::DECLARATIONS.iter().any(|declared| declared.name == name);
             is_known.then(|| Ok(settings.set(name, value)?))
         };
-        let (params, is_sign_list, chains) = self.parameters.settle_beside(&mut set)?;
+        let settled = self.learning.parameters.settle(&mut set)?;
         let kinds = Value::List(self.candidate_pool.iter().cloned().map(Value::Text).collect());
         let kinds = (!self.candidate_pool.is_empty()).then_some(("candidate_pool", kinds));
         for (name, value) in self.settings.0.iter().chain(&kinds) {
             set(name, value).transpose()?;
         }
-        Ok(Settled { params, is_sign_list, settings, pool, chains })
+        Ok((settled, settings, pool))
     }
 }
 
-struct Settled {
-    params: Params,
-    is_sign_list: bool,
-    settings: SearchParams,
-    pool: Option<Pool>,
-    chains: crate::parameters::Chains,
+/// Words the flags that a search shares with a fit, and hides those that it has no use for.
+fn for_search(flag: Arg) -> Arg {
+    let help = match flag.get_id().as_str() {
+        "memory_limit" | "scratch" | "query_file" => return flag.hide(true),
+        "task" => "regression, classification or multi-label; inferred unless given".into(),
+        "objective" => "The loss: any that `sapwood train` takes, but for ranking or cox".into(),
+        "time_budget" => format!(
+            "The seconds to search for; {DEFAULT_TIME_BUDGET} unless --max-iterations or --replay is given"
+        ),
+        _ => return flag,
+    };
+    flag.help(help).hide_possible_values(true)
 }
 
 /// A candidate without a name of its own gets its position after its kind.
@@ -148,33 +149,18 @@ fn read_pool(value: &Value) -> sapwood::Result<Pool> {
 }
 
 fn read_replay(path: &Path) -> Outcome<Vec<ReplayEntry>> {
-    let text = fs::read_to_string(path).map_err(|error| table::Error::io(path, error))?;
-    let wrong = |problem: String| Failure::Usage(format!("{}: {problem}", path.display()));
+    let (text, wrong) =
+        (files::read_text(path)?, |problem: String| Failure::in_file(path, problem));
     let entries: Vec<Json> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| wrong(format!("must be a JSON list of a search's choices: {error}")))?;
-    let entry =
-        |json| ReplayEntry::from_value(&value(json)).map_err(|error| wrong(error.to_string()));
+    let entry = |json| {
+        ReplayEntry::from_value(&values::from_json(json)).map_err(|error| wrong(error.to_string()))
+    };
     entries.into_iter().map(entry).collect()
 }
 
-fn value(json: Json) -> Value {
-    match json {
-        Json::Bool(truth) => Value::Bool(truth),
-        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
-            (Some(whole), _) => Value::Integer(whole),
-            (None, float) => Value::Float(float.unwrap_or(f64::NAN)),
-        },
-        Json::String(text) => Value::Text(text),
-        Json::Null => Value::Text("null".into()),
-        Json::Array(items) => Value::List(items.into_iter().map(value).collect()),
-        Json::Object(fields) => {
-            Value::Map(fields.into_iter().map(|(key, it)| (Value::Text(key), value(it))).collect())
-        }
-    }
-}
-
 fn replay_json(searched: &Searched) -> Json {
-    searched.replay.iter().map(|entry| summary::value(&entry.to_value())).collect()
+    searched.replay.iter().map(|entry| values::to_json(&entry.to_value())).collect()
 }
 
 fn print(
@@ -197,8 +183,7 @@ fn print(
     }
     summary::overview(model, output)?;
     board::print(reports, output)?;
-    let (tried, rows) =
-        (summary::counted(reports.len(), "candidate"), summary::counted(rows, "row"));
+    let (tried, rows) = (counted(reports.len(), "candidate"), counted(rows, "row"));
     writeln!(output, "\nTried {tried} on {rows} in {seconds:.2} s. Saved {}", saved.display())?;
     Ok(())
 }
@@ -209,12 +194,11 @@ const HEADING: &str = "Search";
 struct Settings(Vec<(&'static str, Value)>);
 
 fn flag(declared: &SearchDeclaration) -> Arg {
-    let flag = Arg::new(declared.name)
-        .long(declared.name.replace('_', "-"))
+    let flag = named_flag(declared.name)
         .help(format!("{} [{}]", declared.description(), declared.accepts))
         .help_heading(HEADING);
     match declared.is_flag() {
-        true => flag.value_name("true|false").num_args(0..=1).default_missing_value("true"),
+        true => switch(flag),
         false => flag.value_name("VALUE").allow_negative_numbers(true),
     }
 }

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use sapwood::table::{Draft, TableWriter};
-use sapwood::{Table, table};
+use sapwood::{Table, level_to_json, table};
 
 use crate::failure::Outcome;
-use crate::summary;
 
 /// Takes tables of the same columns, and completes a file only when it is finished.
 pub enum Sink<'w> {
@@ -52,7 +51,7 @@ impl<'w> Sink<'w> {
         output.write(|output| {
             (0..table.rows()).try_for_each(|_| {
                 let cells = columns.iter_mut().map(|(name, values)| {
-                    (*name, values.next().flatten().as_ref().map(summary::level))
+                    (*name, values.next().flatten().as_ref().map(level_to_json))
                 });
                 let before = if std::mem::replace(is_started, true) { ',' } else { '[' };
                 write!(output, "{before}\n{}", serde_json::Value::from_iter(cells))

@@ -4,15 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use indicatif::HumanCount;
-pub use sapwood::level_to_json as level;
+use sapwood::ops::{Action, Mode, Op};
 use sapwood::table::Kind;
-use sapwood::{DenseMember, Ending, FoldScores, HeldOut, Model, Objective, Task, Value};
+use sapwood::{DenseMember, Ending, FoldScores, HeldOut, Model, Objective, Task, level_to_json};
 use serde_json::{Value as Json, json};
 
-use crate::board;
-
-/// How many classes, levels or columns an overview names.
-const LISTED: usize = 8;
+use crate::text::{LISTED, counted, facts, listed, printable, rounded, section};
+use crate::{board, values};
 
 /// The task, the size, the held-out metrics and the columns that matter most.
 pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
@@ -41,19 +39,20 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         Task::Ranking => name.into(),
         _ => format!("{name}, only to hold rows out (--task ranking would rank within them)"),
     });
-    for (label, line) in [
+    let ops = format!("{} before the model, {} after", model.before().len(), model.after().len());
+    let lines = [
         ("Task", Some(task)),
         ("Loss", loss(model)),
         ("Groups", groups),
         ("Offset", offset),
-        ("Ops", crate::ops::overview(model)),
+        ("Ops", model.has_ops().then_some(ops)),
         ("Columns", Some(kinds(model))),
         ("Model", Some(trees).filter(|_| described.trees > 0 || model.dense_members().is_empty())),
         ("Dense", model.dense_summary()),
         ("Origin", model.imported_from().map(|library| format!("imported from {library}"))),
-    ] {
-        line.map_or(Ok(()), |line| writeln!(output, "{label:9}{}", printable(&line)))?;
-    }
+    ];
+    let lines = lines.into_iter().filter_map(|(label, line)| Some((label, line?)));
+    facts(&Vec::from_iter(lines), output)?;
     for set in described.held_out.chunk_by(|a, b| a.validation_set == b.validation_set) {
         let heading = match set[0].validation_set {
             None => "\nOn held-out rows".into(),
@@ -121,10 +120,6 @@ pub fn add_run(described: &mut Json, rows: usize, seconds: f64, saved: &Path) {
     described["output"] = saved.to_string_lossy().into();
 }
 
-pub fn warn(warning: &str) {
-    let _ = writeln!(io::stderr(), "warning: {}", printable(warning));
-}
-
 /// Every column and parameter, and what a search tried.
 pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
     board::print(model.candidates(), output)?;
@@ -138,7 +133,10 @@ pub fn details(model: &Model, output: &mut dyn Write) -> io::Result<()> {
         };
         [field.name.clone(), model.column_type(position).into(), detail]
     });
-    crate::ops::details(model, output)?;
+    for (place, ops) in [("before", model.before()), ("after", model.after())] {
+        let row = |(number, op): (u32, &Op)| [number.to_string(), op.to_string()];
+        section(&format!("\nOps {place} the model"), (1..).zip(ops).map(row), output)?;
+    }
     section("\nColumns", columns, output)?;
     section("\nDerived features", model.derived_features().into_iter().map(|it| [it]), output)?;
     let members = model.dense_members().iter().map(|DenseMember { name, network, weights }| {
@@ -174,14 +172,16 @@ pub fn json(model: &Model) -> Json {
         }
         held
     });
-    let parameters = model.effective_params().values().map(|(name, set)| (name, value(&set)));
+    let parameters =
+        model.effective_params().values().map(|(name, set)| (name, values::to_json(&set)));
     let members = model.dense_members().iter().map(|DenseMember { name, network, weights }| {
         json!({"name": name, "hidden": network.hidden(), "parameters": network.parameters(), "weights": weights})
     });
+    let ops = |ops: &[Op]| Json::from_iter(ops.iter().map(|op| json!(op.to_toml())));
     json!({
         "task": model.task().to_string(),
         "targets": model.targets(),
-        "classes": Json::from_iter(model.classes().iter().map(level)),
+        "classes": Json::from_iter(model.classes().iter().map(level_to_json)),
         "weight": model.weight(),
         "group": model.group(),
         "offset": model.offset(),
@@ -189,8 +189,8 @@ pub fn json(model: &Model) -> Json {
         "imported_from": model.imported_from().map(|library| library.to_string()),
         "calibrated": model.is_calibrated(),
         "columns": Json::from_iter(columns),
-        "before": crate::ops::json(model.before()),
-        "after": crate::ops::json(model.after()),
+        "before": ops(model.before()),
+        "after": ops(model.after()),
         "sparse_columns": schema.sparse_columns,
         "derived_features": model.derived_features(),
         "warnings": model.warnings(),
@@ -205,19 +205,6 @@ pub fn json(model: &Model) -> Json {
         "importances": Json::from_iter(described.importances),
         "parameters": Json::from_iter(parameters),
     })
-}
-
-pub fn value(set: &Value) -> Json {
-    match set {
-        Value::Bool(truth) => json!(truth),
-        Value::Integer(number) => json!(number),
-        Value::Float(number) => json!(number),
-        Value::Text(text) => json!(text),
-        Value::List(items) => items.iter().map(value).collect(),
-        Value::Map(entries) => {
-            entries.iter().map(|(key, item)| (key.to_string(), value(item))).collect()
-        }
-    }
 }
 
 /// Such as "7 number, 3 category".
@@ -240,47 +227,8 @@ fn ending(ending: Ending) -> &'static str {
     }
 }
 
-/// A heading and indented, aligned rows; nothing if there are no rows.
-pub fn section<const N: usize>(
-    heading: &str,
-    rows: impl Iterator<Item = [String; N]>,
-    output: &mut dyn Write,
-) -> io::Result<()> {
-    let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
-    let width =
-        |at: usize| rows.iter().map(|row| row[at].chars().count().min(60)).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    if !rows.is_empty() {
-        writeln!(output, "{heading}")?;
-    }
-    rows.iter().try_for_each(|row| {
-        let line: String =
-            row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
-        writeln!(output, "{}", line.trim_end())
-    })
-}
-
-/// Users' text, with nothing in it that a terminal would act on.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-fn listed(items: &[impl ToString]) -> String {
-    let names: Vec<_> =
-        items.iter().take(LISTED).map(|item| format!("{:.40}", item.to_string())).collect();
-    names.join(", ") + if items.len() > LISTED { ", ..." } else { "" }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
-}
-
-/// Five significant digits.
-pub fn rounded(value: f64) -> String {
-    match value.abs() {
-        size if size.is_nan() => "undefined".into(),
-        0.0 => "0".into(),
-        size @ 1e-4..1e9 => format!("{value:.*}", (4.0 - size.log10().floor()).max(0.0) as usize),
-        _ => format!("{value:.4e}"),
-    }
+/// What to say after a count of rows that ops may have lowered.
+pub fn filter_note(model: &Model, mode: Mode) -> &'static str {
+    let filters = |op: &Op| matches!(op.action, Action::Filter { .. }) && op.runs_in(mode);
+    if model.before().iter().any(filters) { " (counted before the filters)" } else { "" }
 }

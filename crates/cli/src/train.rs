@@ -3,42 +3,40 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use clap::Args;
+use sapwood::ops::Mode;
 use sapwood::table::Source;
-use sapwood::{Cancel, Dataset, Ending, Files, Fit, FoldScores, Model, Params};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use sapwood::{Dataset, Ending, Files, Fit, FoldScores, Model};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, Reading};
 use crate::learning::Learning;
-use crate::parameters::{self, Parameters};
-use crate::progress::Bar;
-use crate::summary;
+use crate::parameters::{self, Settled};
+use crate::progress::{Bar, spinner};
+use crate::signals::cancel_on_signals;
+use crate::text::{counted, warn};
+use crate::{files, roles, summary};
+
+/// In the help, they follow the target and the other columns.
+const OWN_FLAGS: usize = 40;
 
 #[derive(Args)]
 pub struct Train {
-    #[command(flatten)]
-    learning: Learning,
     /// Cross-validate on this many folds before training on all rows
-    #[arg(long, value_name = "K")]
+    #[arg(long, value_name = "K", display_order = OWN_FLAGS)]
     cv: Option<usize>,
     /// A table to measure after every round; the last one given drives early stopping
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", display_order = OWN_FLAGS)]
     validation: Vec<PathBuf>,
     /// A name for each --validation in turn, for the ops that pick data sets by name
-    #[arg(long, value_name = "NAME", value_parser = crate::ops::ds_id)]
+    #[arg(long, value_name = "NAME", value_parser = roles::ds_id, display_order = OWN_FLAGS)]
     ds_id: Vec<String>,
     /// Add rounds to this model
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, value_name = "MODEL", display_order = OWN_FLAGS)]
     warm_start: Option<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    parameters: Parameters,
+    learning: Learning,
 }
 
 impl Train {
@@ -46,19 +44,15 @@ impl Train {
         if !self.ds_id.is_empty() && self.ds_id.len() != self.validation.len() {
             return Err(Failure::Usage("give one --ds-id for each --validation".into()));
         }
-        let (mut params, is_sign_list, [before, after]) = self.parameters.settle()?;
+        let Settled { mut params, is_sign_list, before, after } =
+            self.learning.parameters.settle(|_, _| None)?;
         files::check_writable(&self.learning.output)?;
         let earlier = self.warm_start.as_ref().map(Model::load).transpose()?;
-        let training =
-            self.learning.groups.add_queries_to(self.reading.open(&self.learning.data)?)?;
-        let others = self.validation.iter().map(|path| self.reading.open(path));
-        let sources = [Ok(training)].into_iter().chain(others).collect::<Outcome<Vec<_>>>()?;
-        let others = self.warm_start.iter().chain(&self.parameters.config);
-        let others = others.chain(&self.learning.groups.query_file).map(PathBuf::as_path);
-        files::check_not_an_input(
-            &self.learning.output,
-            sources.iter().flat_map(Source::files).chain(others),
-        )?;
+        let others = self.validation.iter().map(|path| self.learning.reading.open(path));
+        let sources: Vec<_> =
+            [self.learning.open()].into_iter().chain(others).collect::<Outcome<_>>()?;
+        let inputs = sources.iter().flat_map(Source::files).chain(self.learning.side_files());
+        files::check_not_an_input(&self.learning.output, inputs.chain(self.warm_start.as_deref()))?;
 
         // Under a memory limit the fit reads the files itself, and their first rows give the names.
         let is_limited = params.memory_limit.is_some();
@@ -66,7 +60,7 @@ impl Train {
             true => source.blocks().next().expect("a source has a block"),
             false => source.read(),
         };
-        let reading = Bar::new("Reading");
+        let reading = spinner("Reading");
         let wanted = sources.iter().take(if is_limited { 1 } else { sources.len() });
         let tables =
             params.threads().install(|| wanted.map(read).collect::<Result<Vec<_>, _>>())?;
@@ -88,18 +82,26 @@ impl Train {
             tables[1..].iter().map(Dataset::new).fold(fit, Fit::validation)
         };
 
-        let fit = self.configure(fit, params, earlier.as_ref())?;
+        let mut bar = Bar::new();
         let mut fit = fit
+            .params(params)
             .sign_for_each_column(is_sign_list)
             .before(before)
             .after(after)
-            .validation_names(&self.ds_id);
+            .validation_names(&self.ds_id)
+            .cancel(cancel_on_signals()?)
+            .observer(move |progress| {
+                bar.show(progress);
+                ControlFlow::Continue(())
+            });
+        fit = self.learning.task().into_iter().fold(fit, Fit::task);
+        fit = earlier.iter().fold(fit, Fit::warm_start);
         let folds = self.cv.map(|folds| fit.cross_validate(folds)).transpose()?;
         let start = Instant::now();
         let model = fit.run()?;
         let seconds = start.elapsed().as_secs_f64();
         model.save(&self.learning.output)?;
-        model.warnings().iter().for_each(|warning| summary::warn(warning));
+        model.warnings().iter().for_each(|warning| warn(warning));
 
         let rows = tables[0].rows().max(blocks.rows());
         let printed = self.print(&model, folds.as_deref(), rows, seconds, json, output);
@@ -110,24 +112,6 @@ impl Train {
             )));
         }
         printed
-    }
-
-    fn configure<'a>(
-        &self,
-        fit: Fit<'a>,
-        params: Params,
-        earlier: Option<&'a Model>,
-    ) -> Outcome<Fit<'a>> {
-        let mut bar = Bar::new("Preparing");
-        let mut fit = fit.params(params).cancel(cancel_on_signals()?).observer(move |progress| {
-            bar.show(progress);
-            ControlFlow::Continue(())
-        });
-        fit = self.learning.task().into_iter().fold(fit, Fit::task);
-        if let Some(earlier) = earlier {
-            fit = fit.warm_start(earlier);
-        }
-        Ok(fit)
     }
 
     fn print(
@@ -150,20 +134,10 @@ impl Train {
         } else {
             summary::overview(model, output)?;
             folds.map_or(Ok(()), |folds| summary::folds(folds, output))?;
-            let note = crate::ops::filter_note(model, sapwood::ops::Mode::Train);
-            let rows = summary::counted(rows, "row") + note;
+            let note = summary::filter_note(model, Mode::Train);
+            let rows = counted(rows, "row") + note;
             writeln!(output, "\nTrained on {rows} in {seconds:.2} s. Saved {}", saved.display())?;
         }
         Ok(())
     }
-}
-
-/// From now on, Ctrl-C and SIGTERM end the work, not the process.
-pub fn cancel_on_signals() -> Outcome<Cancel> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, flag.clone())
-            .map_err(|error| Failure::Failed(format!("cannot watch for Ctrl-C: {error}")))?;
-    }
-    Ok(flag.into())
 }

@@ -9,9 +9,10 @@ use sapwood::table::Scalar;
 use serde_json::{Value as Json, json};
 
 use super::recommend::Width;
-use super::shared::{Columns, Input, Learning};
+use super::shared::{Columns, Learning};
 use crate::failure::{Failure, Outcome};
-use crate::summary::{counted, section};
+use crate::files::Input;
+use crate::text::{counted, section};
 
 #[derive(Args)]
 pub struct Evaluate {

@@ -10,11 +10,11 @@ use sapwood::table::Scalar;
 use sapwood::{Cancel, Level, RawColumn, Table};
 use serde_json::json;
 
-use super::shared::{Columns, Input, load_tree, print_facts};
+use super::shared::{Columns, load_tree};
 use crate::failure::Outcome;
-use crate::files::{self, column_names};
+use crate::files::{self, Input, column_names};
 use crate::sink::Sink;
-use crate::summary::counted;
+use crate::text::{self, counted};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("query"))]
@@ -82,21 +82,13 @@ impl Index {
         let id = |id: u64| {
             i64::try_from(id).map_or_else(|_| Scalar::Text(id.to_string().into()), Scalar::Integer)
         };
+        let levels = Array1::from_iter(nodes().map(|node| node.level as i64));
+        let items = nodes().map(|node| node.item.cloned().map_or(Scalar::Missing, Scalar::from));
         let table = Table::from_columns([
-            (
-                "level",
-                RawColumn::I64(Array1::from_iter(nodes().map(|node| node.level as i64)).into()),
-            ),
+            ("level", RawColumn::I64(levels.into())),
             ("code", RawColumn::Scalars(codes.iter().copied().map(id).collect())),
             ("id", RawColumn::Scalars(nodes().map(|node| id(node.id)).collect())),
-            (
-                "item",
-                RawColumn::Scalars(
-                    nodes()
-                        .map(|node| node.item.cloned().map_or(Scalar::Missing, Scalar::from))
-                        .collect(),
-                ),
-            ),
+            ("item", RawColumn::Scalars(items.collect())),
         ])?;
         let mut sink = Sink::new(None, json, output)?;
         sink.write(&table)?;
@@ -145,16 +137,10 @@ pub fn describe(tree: &TreeIndex, json: bool, output: &mut dyn Write) -> Outcome
         });
         return Ok(writeln!(output, "{described:#}")?);
     }
+    let (items, nodes) = (counted(items, "item"), counted(nodes, "node"));
     let facts = [
-        (
-            "Tree",
-            format!(
-                "{} in {}, branch factor {branch}, height {height}",
-                counted(items, "item"),
-                counted(nodes, "node")
-            ),
-        ),
+        ("Tree", format!("{items} in {nodes}, branch factor {branch}, height {height}")),
         ("Ids", format!("below {size}, with {padding} for padding")),
     ];
-    Ok(print_facts(&facts, output)?)
+    Ok(text::facts(&facts, output)?)
 }

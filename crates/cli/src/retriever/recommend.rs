@@ -1,18 +1,18 @@
 //! `sapwood retriever recommend`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use sapwood::ndarray::Array1;
 use sapwood::retriever::{Found, Retriever, Search};
 use sapwood::{Level, RawColumn, Table};
 
-use super::shared::{Columns, Input, note, typed};
+use super::shared::{Columns, typed};
 use crate::failure::{Failure, Outcome};
-use crate::files;
+use crate::files::{self, Input};
 use crate::sink::Sink;
-use crate::summary::counted;
+use crate::text::{counted, note};
 
 /// Results are written this many rows at a time.
 const BLOCK_ROWS: usize = 1 << 18;
@@ -74,7 +74,7 @@ impl Width {
 
 impl Recommend {
     pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
-        let file = self.output.as_deref().filter(|&path| path != Path::new("-"));
+        let file = files::output_file(&self.output);
         if let Some(file) = file {
             files::check_writable(file)?;
             files::check_not_an_input(file, [self.model.as_path()])?;
@@ -131,7 +131,7 @@ fn note_unknown(retriever: &Retriever, items: &[Level], noun: &str) {
     let mut unknown = items.iter().filter(|item| !retriever.knows(item));
     if let Some(first) = unknown.next() {
         let (count, first) = (counted(1 + unknown.count(), noun), first.to_string());
-        note(format!("passed over {count} that the retriever does not know, such as {first:.60}"));
+        note(&format!("passed over {count} that the retriever does not know, such as {first:.60}"));
     }
 }
 

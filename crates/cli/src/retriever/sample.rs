@@ -9,11 +9,11 @@ use sapwood::retriever::{RecordCounts, RecordSampler, Records, RowWriter, Sampli
 use sapwood::{Cancel, Error};
 use serde_json::json;
 
-use super::shared::{Input, load_tree, note};
+use super::shared::load_tree;
 use crate::failure::{Failure, Outcome};
-use crate::files;
-use crate::summary::counted;
-use crate::train::cancel_on_signals;
+use crate::files::{self, Input};
+use crate::signals::cancel_on_signals;
+use crate::text::{counted, note};
 
 #[derive(Args)]
 pub struct Sample {
@@ -57,7 +57,7 @@ pub struct Sample {
 
 impl Sample {
     pub fn run(self, json: bool, output: &mut (dyn Write + Send)) -> Outcome {
-        let file = self.output.as_deref().filter(|&path| path != Path::new("-"));
+        let file = files::output_file(&self.output);
         if json && file.is_none() {
             return Err(Failure::Usage(
                 "--json prints the counts, so the rows need --output".into(),
@@ -72,18 +72,9 @@ impl Sample {
             }
             cancel = cancel_on_signals()?;
         }
-        let Self {
-            negatives,
-            start_layer,
-            with_hierarchy,
-            random_state,
-            sample_slot,
-            label_slot,
-            history_slots,
-            shuffle,
-            ..
-        } = self;
+        let Self { negatives, start_layer, with_hierarchy, random_state, .. } = self;
         let sampling = Sampling { negatives, start_layer, with_hierarchy, random_state };
+        let Self { sample_slot, label_slot, history_slots, shuffle, .. } = self;
         let sampler =
             RecordSampler { sampling, sample_slot, label_slot, history_slots, shuffle, cancel };
         let counts = self.input.threads()?.install(|| {
@@ -100,18 +91,12 @@ impl Sample {
             counts => counts?,
         };
         if skipped > 0 {
-            note(format!(
-                "skipped {} with no target in `{}`",
-                counted(skipped as usize, "record"),
-                sampler.sample_slot
-            ));
+            let skipped = counted(skipped as usize, "record");
+            note(&format!("skipped {skipped} with no target in `{}`", sampler.sample_slot));
         }
         if json {
-            writeln!(
-                output,
-                "{:#}",
-                json!({"records": records, "skipped": skipped, "rows": rows})
-            )?;
+            let counts = json!({"records": records, "skipped": skipped, "rows": rows});
+            writeln!(output, "{counts:#}")?;
         } else if let Some(file) = file {
             let (rows, records) =
                 (counted(rows as usize, "row"), counted(records as usize, "record"));

@@ -1,6 +1,5 @@
 //! The flags that several of the retriever's commands have.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -9,28 +8,13 @@ use sapwood::retriever::{
 };
 use sapwood::{Level, Table, Threads};
 
-use crate::evaluate::threads;
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, Reading};
-use crate::progress::Bar;
-use crate::summary;
-use crate::train::cancel_on_signals;
-
-/// How to read tables, and on how many threads to work.
-#[derive(Args)]
-pub struct Input {
-    /// The number of threads; all that are available unless given
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    n_jobs: Option<i64>,
-    #[command(flatten)]
-    pub reading: Reading,
-}
+use crate::files::{self, Input};
+use crate::progress::spinner;
+use crate::signals::cancel_on_signals;
+use crate::text::note_empty_rows;
 
 impl Input {
-    pub fn threads(&self) -> Outcome<Threads> {
-        threads(self.n_jobs)
-    }
-
     /// Reads a table that `output` must not replace.
     pub fn table(&self, path: &Path, output: Option<&Path>) -> Outcome<Table<'static>> {
         if Retriever::is_in(path) {
@@ -39,14 +23,9 @@ impl Input {
                 path.display()
             )));
         }
-        let table = self.reading.read(path, self.threads()?)?;
+        let table = self.read(&self.reading.open(path)?)?;
         output.map(|output| files::check_not_an_input(output, table.files())).transpose()?;
-        if table.empty_rows() > 0 {
-            note(format!(
-                "skipped {} without any value",
-                summary::counted(table.empty_rows(), "row")
-            ));
-        }
+        note_empty_rows(table.empty_rows());
         Ok(table)
     }
 
@@ -68,13 +47,13 @@ impl Input {
 
 #[derive(Args)]
 pub struct Columns {
-    /// The column of users; `user`, or the model's own, unless given
+    /// The column of users; unless given, `user`, or in `recommend` the model's own
     #[arg(long, value_name = "COLUMN")]
     user: Option<String>,
-    /// The column of items; `item`, or the model's own, unless given
+    /// The column of items; unless given, `item`, or in `recommend` the model's own
     #[arg(long, value_name = "COLUMN")]
     item: Option<String>,
-    /// The column of times; `time`, or the model's own, unless given
+    /// The column of times; unless given, `time`, or in `recommend` the model's own
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
     /// Take the rows to be in the order of time
@@ -125,11 +104,15 @@ impl Learning {
         run: impl FnOnce(RetrieverFit<'_>) -> sapwood::Result<T>,
     ) -> Outcome<T> {
         let Self { repeats, branch, max_rounds, random_state, .. } = *self;
-        let (tree, bar) = (self.tree.as_deref().map(load_tree).transpose()?, Bar::new("Preparing"));
-        let fit =
-            RetrieverFit::new(events).settings(Settings { branch, max_rounds, repeats, random_state });
+        let (tree, bar) = (self.tree.as_deref().map(load_tree).transpose()?, spinner("Preparing"));
+        let fit = RetrieverFit::new(events).settings(Settings {
+            branch,
+            max_rounds,
+            repeats,
+            random_state,
+        });
         let fit = fit.threads(threads).cancel(cancel_on_signals()?).observer(move |stage| {
-            bar.say(match stage {
+            bar.set_message(match stage {
                 Stage::Tree => "Building the tree".into(),
                 Stage::Round(round) => format!("Training the vectors: round {round}"),
                 Stage::Mixing => "Weighing the signals".into(),
@@ -156,15 +139,4 @@ pub fn typed(ids: &[String]) -> Vec<Level> {
         .filter(|id| !id.is_empty())
         .map(|id| Level::Text(id.into()))
         .collect()
-}
-
-pub fn note(text: String) {
-    let _ = writeln!(io::stderr(), "note: {}", summary::printable(&text));
-}
-
-/// Lines of a label and its text.
-pub fn print_facts(facts: &[(&str, String)], output: &mut dyn Write) -> io::Result<()> {
-    facts
-        .iter()
-        .try_for_each(|(label, text)| writeln!(output, "{label:9}{}", summary::printable(text)))
 }

@@ -7,10 +7,10 @@ use clap::Args;
 use sapwood::retriever::Retriever;
 use serde_json::json;
 
-use super::shared::{Columns, Input, Learning, print_facts};
+use super::shared::{Columns, Learning};
 use crate::failure::Outcome;
-use crate::files;
-use crate::summary::counted;
+use crate::files::{self, Input};
+use crate::text::{self, counted};
 
 #[derive(Args)]
 pub struct Train {
@@ -36,7 +36,7 @@ impl Train {
         retriever.save(&self.output)?;
         describe(&retriever, json, output)?;
         if !json {
-            print_facts(&[("Saved", self.output.display().to_string())], output)?;
+            text::facts(&[("Saved", self.output.display().to_string())], output)?;
         }
         Ok(())
     }
@@ -67,27 +67,14 @@ pub fn describe(retriever: &Retriever, json: bool, output: &mut dyn Write) -> Ou
     let seen = if training.settings.repeats { "with" } else { "without" };
     let withdrawn = if withdrawn > 0 { format!(" ({withdrawn} withdrawn)") } else { String::new() };
     let (events, users) = (counted(training.events, "event"), counted(training.users, "user"));
+    let items = counted(retriever.items().len(), "item");
+    let rounds = counted(training.held_out_ranks.len(), "round");
+    let (user, item) = (&columns.user, &columns.item);
     let facts = [
-        (
-            "Task",
-            format!("retrieval of each {}'s next {}, {seen} repeats", columns.user, columns.item),
-        ),
+        ("Task", format!("retrieval of each {user}'s next {item}, {seen} repeats")),
         ("Log", format!("{events} of {users}, in the order of {order}")),
-        (
-            "Tree",
-            format!(
-                "{}{withdrawn}, branch factor {branch}, height {height}",
-                counted(retriever.items().len(), "item")
-            ),
-        ),
-        (
-            "Scorer",
-            format!(
-                "trained for {}; beam width {}",
-                counted(training.held_out_ranks.len(), "round"),
-                retriever.beam()
-            ),
-        ),
+        ("Tree", format!("{items}{withdrawn}, branch factor {branch}, height {height}")),
+        ("Scorer", format!("trained for {rounds}; beam width {}", retriever.beam())),
     ];
-    Ok(print_facts(&facts, output)?)
+    Ok(text::facts(&facts, output)?)
 }

@@ -7,10 +7,10 @@ use clap::{ArgGroup, Args};
 use sapwood::Level;
 use sapwood::retriever::{Retriever, TreeIndex};
 
-use super::shared::{Input, typed};
+use super::shared::typed;
 use super::{describe, index};
 use crate::failure::{Failure, Outcome};
-use crate::files;
+use crate::files::{self, Input};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("change").required(true).multiple(true))]

@@ -33,8 +33,11 @@ fn a_budget_ends_a_search_for_classes() {
 fn bad_usage_is_named_before_anything_is_written() {
     let folder = Folder::new();
     folder.write("replay.json", "{}");
+    folder.write("sizes.txt", "300\n300\n");
     for (flags, message) in [
         ("--strategies some", "`strategies` must be some of solo, grow, all"),
+        ("--max_iterations 0", "`max_iterations` must be"),
+        ("--query-file sizes.txt -o sizes.txt", "is an input"),
         ("--candidate-pool linear,svm", "the kinds are boosted"),
         ("--replay replay.json", "replay.json: must be a JSON list"),
         ("--save-replay model.sapwood", "the same file"),
