@@ -289,7 +289,7 @@ class LayerSampler:
         negatives: list[int],
         start_layer: int,
         with_hierarchy: bool,
-        seed: int,
+        random_state: int,
     ) -> LayerSampler: ...
     @property
     def rows_per_target(self) -> int: ...
