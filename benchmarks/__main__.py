@@ -1,72 +1,37 @@
 """Runs Sapwood beside its peers and prints Markdown tables. Progress goes to standard error."""
 
+import fnmatch
 import json
 import warnings
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from dataclasses import asdict
 from importlib import import_module
-from itertools import chain
 from pathlib import Path
 
+from . import bars, plot
 from .engines import ENGINES
 from .options import Options
-from .report import environment
-from .suites import (
-    cluster,
-    defaults,
-    dense,
-    disk,
-    growth,
-    imported,
-    layers,
-    losses,
-    memory,
-    onnx,
-    ops,
-    predict,
-    read,
-    report,
-    retrieval,
-    search,
-    shap,
-    threads,
-    train,
-)
+from .report import Ratio, Table, environment
 
+# Those that time Sapwood beside a peer and take minutes, not hours.
+SPEED = "train losses features layers predict read everyday imported shap ops dense threads"
+FURTHER = "memory growth defaults search retrieval report onnx disk cluster"
 SUITES = {
-    "train": train,
-    "predict": predict,
-    "imported": imported,
-    "memory": memory,
-    "read": read,
-    "growth": growth,
-    "layers": layers,
-    "losses": losses,
-    "defaults": defaults,
-    "search": search,
-    "shap": shap,
-    "retrieval": retrieval,
-    "report": report,
-    "threads": threads,
-    "disk": disk,
-    "cluster": cluster,
-    "dense": dense,
-    "onnx": onnx,
-    "ops": ops,
+    name: import_module(f"{__package__}.suites.{name}") for name in f"{SPEED} {FURTHER}".split()
 }
 
 
 def command_line() -> ArgumentParser:
-    cases = dict.fromkeys(case.name for suite in SUITES.values() for case in suite.CASES)
     parser = ArgumentParser(prog="benchmarks/run", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
+    add("suites", nargs="*", metavar="SUITE", help=f"by default: {SPEED}; further: {FURTHER}")
     add("--data", type=Path, metavar="DIR", help="the folder that holds tables/")
-    add("--cases", nargs="+", choices=cases, metavar="CASE", help=", ".join(cases))
+    add("--cases", nargs="+", metavar="CASE", help="names, or patterns such as '*-small'")
     add("--engines", nargs="+", choices=ENGINES, metavar="ENGINE", help=", ".join(ENGINES))
     add("--repeats", type=int, default=3, metavar="N", help="runs for each median (default: 3)")
     add("--scale", type=float, default=1.0, help="the share of the rows to use (default: 1)")
-    add("--limit", type=float, default=30.0, help="seconds to stop a losing peer at (default: 30)")
+    add("--limit", type=float, default=5.0, help="seconds to stop a losing peer at (default: 5)")
     add("--json", type=Path, metavar="FILE", help="also write the tables here, in full precision")
     add("--plots", type=Path, metavar="DIR", help="write the manual's SVG plots here")
     return parser
@@ -77,6 +42,10 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in set(arguments.suites) - SUITES.keys():
         parser.error(f"no suite is called {name}: choose from {', '.join(SUITES)}")
+    names = dict.fromkeys(case.name for suite in SUITES.values() for case in suite.CASES)
+    for pattern in arguments.cases or ():
+        if not fnmatch.filter(names, pattern):
+            parser.error(f"no case is called {pattern}: choose from {', '.join(names)}")
     if arguments.repeats < 1 or not 0 < arguments.scale <= 1:
         parser.error("--repeats must be at least 1, and --scale above 0 and at most 1")
     options = Options(
@@ -97,14 +66,25 @@ def main() -> None:
     # LightGBM names the columns of an array itself, then warns that the next array has no names.
     warnings.filterwarnings("ignore", "X does not have valid feature names")
 
-    results = (SUITES[name].run(options) for name in arguments.suites or SUITES)
-    tables = []
-    for table in chain([environment(options)], chain.from_iterable(results)):
+    tables: list[Table] = []
+    for table in _tables(arguments.suites or SPEED.split(), options):
         if table.rows:
             print(table.markdown(), flush=True)
-            tables.append(asdict(table))
+            tables.append(table)
             if arguments.json:
-                arguments.json.write_text(json.dumps(tables, indent=1) + "\n")
+                arguments.json.write_text(json.dumps(list(map(asdict, tables)), indent=1) + "\n")
+
+
+def _tables(suites: list[str], options: Options) -> Iterator[Table]:
+    yield environment(options)
+    ratios: list[Ratio] = []
+    for name in suites:
+        for table in SUITES[name].run(options):
+            ratios += table.ratios
+            yield table
+    yield from bars.verdict(ratios)
+    if options.plots and suites == SPEED.split():
+        plot.speed_ups(bars.standings(ratios), options.plots / "speed.svg")
 
 
 if __name__ == "__main__":

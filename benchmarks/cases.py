@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from . import datasets
 from .datasets import Dataset, MissingDataError
-from .engines import Settings
+from .engines import ENGINES, Engine, Parameters, Settings
 from .options import Options
+
+Score = Callable[[Dataset, np.ndarray], float]
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,23 @@ class Case:
     name: str
     load: Callable[[Options], Dataset]
     settings: Settings = field(default_factory=Settings)
+    score: Score = Dataset.loss
+    spellings: dict[str, Parameters] | None = None
+    """For each engine's module, how it spells a further setting. One that is absent lacks it."""
+
+    def engines(self, options: Options) -> list[Engine]:
+        asked = [ENGINES[name] for name in options.engines]
+        if self.spellings is None:
+            return asked
+        return [
+            replace(engine, extra=engine.extra | self.spellings[engine.module])
+            for engine in asked
+            if engine.module in self.spellings
+        ]
+
+
+def spelt(**by_engine: Parameters) -> dict[str, Parameters]:
+    return {ENGINES[name].module: spelling for name, spelling in by_engine.items()}
 
 
 TALL = Case("tall", datasets.tall)
@@ -31,13 +51,10 @@ SPARSE = Case("sparse", datasets.sparse)
 SMS_SPAM = Case("sms_spam", datasets.sms_spam)
 
 
-C = TypeVar("C", bound=Case)
-
-
-def chosen(cases: Iterable[C], options: Options) -> Iterator[tuple[C, Dataset]]:
+def chosen(cases: Iterable[Case], options: Options) -> Iterator[tuple[Case, Dataset]]:
     """The cases that were asked for and whose data is at hand, loaded one at a time."""
     for case in cases:
-        if options.cases and case.name not in options.cases:
+        if not options.wants(case.name):
             continue
         try:
             data = case.load(options)

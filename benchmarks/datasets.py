@@ -1,6 +1,7 @@
 """The tables, split into training and test rows."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import distribution
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.datasets import load_svmlight_file, load_svmlight_files
 from sklearn.metrics import log_loss, root_mean_squared_error
 
@@ -35,11 +37,19 @@ class Dataset:
     groups: np.ndarray | None = None
     """For ranking, each row's query, ascending."""
     groups_test: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    validates: bool = False
+    """Whether a fit measures the test rows after each round."""
+    container: Callable[[Features], Features] = lambda X: X
+    """Makes what the engines are given. polars' threads would not survive a fork."""
+
+    def packed(self) -> Self:
+        return replace(self, X=self.container(self.X), X_test=self.container(self.X_test))
 
     def head(self, rows: int) -> Self:
         """The same test rows, with only the first training rows."""
-        groups = None if self.groups is None else self.groups[:rows]
-        return replace(self, X=self.X[:rows], y=self.y[:rows], groups=groups)
+        groups, weights = (None if it is None else it[:rows] for it in (self.groups, self.weights))
+        return replace(self, X=self.X[:rows], y=self.y[:rows], groups=groups, weights=weights)
 
     def loss(self, predictions: np.ndarray) -> float:
         """The test RMSE of values, or the log loss of probabilities."""
@@ -48,6 +58,10 @@ class Dataset:
         if predictions.ndim == 2:
             predictions = predictions / predictions.sum(axis=1, keepdims=True, dtype=np.float64)
         return float(log_loss(self.y_test, predictions, labels=range(self.classes)))
+
+
+def arrow_container(X: pd.DataFrame) -> pa.Table:
+    return pa.Table.from_pandas(X, nthreads=1)
 
 
 def split_at(rows: int, X: Features, y: np.ndarray, classes: int | None) -> Dataset:
@@ -73,6 +87,12 @@ def wide(options: Options) -> Dataset:
 
 def small(options: Options) -> Dataset:
     return _generated(options, 20_000, 28)
+
+
+def million_rows(options: Options) -> Dataset:
+    """Few training rows, and a million to predict."""
+    rows = options.scaled(50_000)
+    return split_at(rows, *synthetic.table(rows + options.scaled(1_000_000), 19, 3), classes=2)
 
 
 def sparse(options: Options) -> Dataset:

@@ -1,5 +1,6 @@
 """Every engine behind one interface, with the same settings in each one's own words."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from .datasets import Dataset, Features
+from .datasets import Dataset, Features, arrow_container
 
 THREADS = 2
+os.environ["POLARS_MAX_THREADS"] = str(THREADS)
 PLUMBING = {
     "n_jobs",
     "thread_count",
@@ -26,6 +28,7 @@ PLUMBING = {
 # An estimator in the manner of scikit-learn.
 Model = Any
 Parameters = dict[str, Any]
+Predict = Callable[[Features], np.ndarray]
 Prediction = Callable[[], np.ndarray]
 
 
@@ -84,8 +87,20 @@ class Engine(ABC):
         return estimator(**parameters | self.extra)
 
     def fit(self, settings: Settings | None, data: Dataset) -> Model:
-        grouping = {} if data.groups is None else self.grouping(data.groups)
-        return self.estimator(settings, data).fit(data.X, data.y, **grouping)
+        arguments = {} if data.groups is None else self.grouping(data.groups)
+        arguments |= {} if data.weights is None else {"sample_weight": data.weights}
+        arguments |= self.validation(data.X_test, data.y_test) if data.validates else {}
+        return self.estimator(settings, data).fit(data.X, data.y, **arguments)
+
+    def validation(self, X: Features, y: np.ndarray) -> Parameters:
+        """The arguments of `fit` that have these rows measured after each round."""
+        return {"eval_set": [(X, y)]}
+
+    def for_dicts(self, predict: Predict, dtypes: dict[str, Any]) -> Predict:
+        """Makes a method take one row as a dict, by the shortest way that the engine has."""
+        return lambda row: predict(
+            pd.DataFrame({name: pd.array([row[name]], dtype) for name, dtype in dtypes.items()})
+        )
 
     def grouping(self, groups: np.ndarray) -> Parameters:
         """The argument of `fit` that gives each row's query."""
@@ -115,6 +130,9 @@ class Sapwood(Engine):
     def parameters(self, settings: Settings, data: Dataset) -> Parameters:
         return settings.by_common_names() | {"min_child_samples": settings.min_child_samples}
 
+    def for_dicts(self, predict: Predict, dtypes: dict[str, Any]) -> Predict:
+        return predict
+
 
 class XGBoost(Engine):
     module = "xgboost"
@@ -126,6 +144,9 @@ class XGBoost(Engine):
 
     def grouping(self, groups: np.ndarray) -> Parameters:
         return {"qid": groups}
+
+    def validation(self, X: Features, y: np.ndarray) -> Parameters:
+        return super().validation(X, y) | {"verbose": False}
 
     def predict_after(self, model: Model, X: Features, rounds: int) -> np.ndarray:
         return self.predict(model, X, iteration_range=(0, rounds))
@@ -149,6 +170,9 @@ class LightGBM(Engine):
 
     def grouping(self, groups: np.ndarray) -> Parameters:
         return {"group": np.unique(groups, return_counts=True)[1]}
+
+    def validation(self, X: Features, y: np.ndarray) -> Parameters:
+        return {"eval_X": X, "eval_y": y}
 
     def predict_after(self, model: Model, X: Features, rounds: int) -> np.ndarray:
         return self.predict(model, X, num_iteration=rounds)
@@ -180,8 +204,13 @@ class CatBoost(Engine):
     def grouping(self, groups: np.ndarray) -> Parameters:
         return {"group_id": groups}
 
+    def for_dicts(self, predict: Predict, dtypes: dict[str, Any]) -> Predict:
+        return lambda row: predict(list(row.values()))
+
     def adapt(self, data: Dataset) -> Dataset:
         """Makes a missing category a level of its own, since it refuses nulls there."""
+        if data.container is arrow_container:
+            raise UnableError("no Arrow tables")
         for name in _categories(data.X):
             if data.X[name].hasnans or data.X_test[name].hasnans:
                 X, X_test = (
@@ -220,9 +249,13 @@ class ScikitLearn(Engine):
             "l2_regularization": settings.l2,
             "min_samples_leaf": settings.min_child_samples,
             "max_leaf_nodes": None,
-            "early_stopping": False,
+            "early_stopping": data.validates,
+            "n_iter_no_change": settings.rounds,
             "random_state": 0,
         }
+
+    def validation(self, X: Features, y: np.ndarray) -> Parameters:
+        return {"X_val": X, "y_val": y}
 
     def adapt(self, data: Dataset) -> Dataset:
         """Makes sparse input dense, and merges the rarest levels of a column with too many."""
@@ -249,8 +282,8 @@ class ScikitLearn(Engine):
 
 def onedal(model: Model, X: Features) -> Prediction:
     """oneDAL's prediction from a converted XGBoost model, ready to be called."""
-    if _categories(X):
-        raise UnableError("no categories")
+    if _categories(X) or not isinstance(X, np.ndarray | pd.DataFrame):
+        raise UnableError("only arrays and frames of numbers")
     try:
         import daal4py
         from daal4py.mb import convert_model
@@ -271,6 +304,8 @@ XGBOOST = XGBoost("XGBoost")
 LIGHTGBM = LightGBM("LightGBM")
 CATBOOST = CatBoost("CatBoost")
 SCIKIT_LEARN = ScikitLearn("scikit-learn")
+
+OBLIVIOUS = SAPWOOD.variant("oblivious", grow_policy="oblivious", multiclass="diagonal")
 
 ENGINES: dict[str, Engine] = {
     "sapwood": SAPWOOD,

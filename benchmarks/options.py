@@ -1,6 +1,7 @@
 """What the command line chose."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 
@@ -13,6 +14,9 @@ class Options:
     scale: float
     limit: float
     plots: Path | None
+
+    def wants(self, case: str) -> bool:
+        return not self.cases or any(fnmatchcase(case, pattern) for pattern in self.cases)
 
     def scaled(self, rows: int) -> int:
         """`rows` times the scale, but enough of them to hold every class."""

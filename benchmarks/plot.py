@@ -5,7 +5,9 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
+from .bars import Standing
 from .engines import SAPWOOD
 
 SAPWOOD_COLOURS = ("#00592d", "#1a9850", "#8cc63f")
@@ -46,6 +48,28 @@ def loss_against_time(points: dict[str, tuple[float, float]], path: Path) -> Non
     axes.set_title("Default settings, geometric means over real tables", loc="left")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.15)
+    _save(figure, axes, path)
+
+
+def speed_ups(standings: list[Standing], path: Path) -> None:
+    """Draws a dot for each ratio, and a row for each kind."""
+    figure = Figure(figsize=(8, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for row, each in enumerate(standings):
+        values = [ratio.value for ratio in each.ratios]
+        axes.scatter(values, [row] * len(values), s=36, color=SAPWOOD_COLOURS[1], alpha=0.45, lw=0)
+        axes.scatter(each.mean, row, s=260, marker="|", color=SAPWOOD_COLOURS[0], lw=2, zorder=3)
+    labels = [f"{each.bar.name}: {each.mean:.1f}\N{MULTIPLICATION SIGN}" for each in standings]
+    axes.set_yticks(range(len(standings)), labels)
+    axes.axvline(1, color="#444444", linewidth=1)
+    axes.set(
+        xscale="log",
+        xlabel="The fastest peer's time over Sapwood's",
+        ylim=(len(labels) - 0.5, -0.5),
+    )
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_title("A dot for each case; the mark is their geometric mean", loc="left")
     _save(figure, axes, path)
 
 

@@ -3,9 +3,11 @@
 import os
 import platform
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Self
 
 from .engines import THREADS
 from .options import Options
@@ -14,13 +16,47 @@ from .timing import Contestant
 Cell = str | int | float | None
 Row = dict[str, Cell]
 
-PACKAGES = ("sapwood", "xgboost", "lightgbm", "catboost", "scikit-learn", "numpy", "pandas")
+PACKAGES = (
+    "sapwood",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+    "scikit-learn",
+    "numpy",
+    "pandas",
+    "polars",
+)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What `each` ratio of one kind must reach, and their geometric `mean`."""
+
+    name: str
+    each: float
+    mean: float | None = None
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """The fastest peer's time over Sapwood's."""
+
+    bar: Bar
+    case: str
+    peer: str
+    value: float
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
     rows: list[Row]
+    ratios: list[Ratio] = field(default_factory=list)
+
+    @classmethod
+    def joined(cls, title: str, parts: Sequence[Self]) -> Self:
+        rows = [row for part in parts for row in part.rows]
+        return cls(title, rows, [each for part in parts for each in part.ratios])
 
     def markdown(self) -> str:
         """Columns that are empty in every row are left out."""
@@ -37,6 +73,12 @@ def ratio(above: float | None, below: float | None) -> float | None:
 
 def time_ratio(above: Contestant | None, below: Contestant | None) -> float | None:
     return ratio(above.seconds, below.seconds) if above and below else None
+
+
+def speed_up(bar: Bar, case: str, own: Contestant | None, peer: Contestant | None) -> list[Ratio]:
+    """The ratio, if both ran."""
+    value = time_ratio(peer, own)
+    return [Ratio(bar, case, peer.name, value)] if peer and value else []
 
 
 def environment(options: Options) -> Table:

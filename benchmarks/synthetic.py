@@ -10,7 +10,7 @@ def table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarr
     """Normal `float32` features and a noisy binary label made of forty non-linear terms."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, features), dtype=np.float32)
-    return X, _label(_logit(X, rng), rng)
+    return X, _label(logit(X, rng), rng)
 
 
 def large_table(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +30,7 @@ def table_parts(
         for start in range(0, rows, chunk_rows):
             chunk = slice(start, start + chunk_rows)
             # A fresh generator draws the same terms for every chunk.
-            y[chunk] = _label(_logit(X[chunk], np.random.default_rng(seed + 1)), rng)
+            y[chunk] = _label(logit(X[chunk], np.random.default_rng(seed + 1)), rng)
         yield X, y
 
 
@@ -47,15 +47,15 @@ def sparse_table(rows: int, features: int, seed: int = 0) -> tuple[csr_matrix, n
     X.sum_duplicates()
     weights = np.zeros(features)
     weights[column_of_rank[:informative]] = rng.normal(size=informative)
-    logit = X.log1p() @ weights
-    return X, _label(logit - np.median(logit), rng)
+    odds = X.log1p() @ weights
+    return X, _label(odds - np.median(odds), rng)
 
 
 def survival(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Exponential times, negative for the third or so of the rows that are censored."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, features), dtype=np.float32)
-    failure, leaving = rng.exponential(np.exp(-_logit(X, rng))), rng.exponential(2, rows)
+    failure, leaving = rng.exponential(np.exp(-logit(X, rng))), rng.exponential(2, rows)
     return X, np.where(failure < leaving, failure, -leaving)
 
 
@@ -63,24 +63,25 @@ def queries(rows: int, features: int, seed: int = 0) -> tuple[np.ndarray, np.nda
     """Relevance from 0 to 4, mostly low, and ascending queries of about 50 rows."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, features), dtype=np.float32)
-    merit = _logit(X, rng) + rng.standard_normal(rows)
+    merit = logit(X, rng) + rng.standard_normal(rows)
     relevance = np.digitize(merit, np.quantile(merit, [0.5, 0.8, 0.93, 0.98]))
     return X, relevance, np.cumsum(rng.random(rows) < 1 / 50)
 
 
-def _logit(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def logit(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Forty non-linear terms, which `rng` picks."""
     terms: list[Callable[..., np.ndarray]] = [
         lambda a, b, c: np.sin(2 * a),
         lambda a, b, c: 0.7 * a * b,
         lambda a, b, c: (a > 0.3) * (b < 0.5) * c,
         lambda a, b, c: np.abs(a) - 0.8,
     ]
-    logit = np.zeros(len(X))
+    total = np.zeros(len(X))
     for term in terms * 10:
         columns = X[:, rng.integers(X.shape[1], size=3)].T
-        logit += 0.45 * rng.normal() * term(*columns)
-    return logit
+        total += 0.45 * rng.normal() * term(*columns)
+    return total
 
 
-def _label(logit: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.asarray(logit + rng.logistic(size=len(logit)) > 0, dtype=np.float32)
+def _label(odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.asarray(odds + rng.logistic(size=len(odds)) > 0, dtype=np.float32)

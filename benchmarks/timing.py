@@ -25,10 +25,11 @@ from .options import Options
 T = TypeVar("T")
 
 LOSS_MARGIN = 1.03
-REPEAT_WITHIN = 2.5
+REPEAT_WITHIN = 1.3
 WARM_UP_ROWS = 1000
-WARM_UP_SECONDS = 0.2
-PAUSE_SECONDS = 0.1
+WARM_UP_SECONDS = 0.1
+# A shorter call is repeated for this long, and its time is the mean.
+SHORTEST_SECONDS = 0.06
 
 
 class StoppedError(Exception):
@@ -40,7 +41,7 @@ class Trial:
     """A call that is ready to be timed, and the way to score what it returns."""
 
     call: Callable[[], Any]
-    score: Callable[[Any], float]
+    score: Callable[[Any], float] = lambda _: 0.0
 
 
 @dataclass
@@ -101,8 +102,9 @@ def fitting(
     """A contestant that fits a model, scored by its predictions for the test rows."""
 
     def prepare() -> Trial:
-        own = engine.adapt(data)
-        warm_up(partial(engine.fit, Settings(rounds=1, depth=2), own.head(WARM_UP_ROWS)))
+        adapted = engine.adapt(data)
+        own, head = adapted.packed(), adapted.head(WARM_UP_ROWS).packed()
+        warm_up(partial(engine.fit, Settings(rounds=1, depth=2), head))
         return Trial(
             call=lambda: engine.fit(settings, own),
             score=lambda model: score(engine.predict(model, own.X_test)),
@@ -155,7 +157,6 @@ def race(
 
 
 def _run(contestant: Contestant, limit: float) -> None:
-    time.sleep(PAUSE_SECONDS)
     try:
         seconds, contestant.score = isolated(partial(_time, contestant.prepare, limit))
     except StoppedError as error:
@@ -170,8 +171,9 @@ def _time(prepare: Callable[[], Trial], limit: float) -> tuple[float, float]:
     trial = prepare()
     # The alarm's default action ends the process; a limit of 0 sets none.
     signal.setitimer(signal.ITIMER_REAL, limit)
-    start = time.perf_counter()
-    result = trial.call()
-    seconds = time.perf_counter() - start
+    start, calls, seconds = time.perf_counter(), 0, 0.0
+    while seconds < SHORTEST_SECONDS:
+        result = trial.call()
+        calls, seconds = calls + 1, time.perf_counter() - start
     signal.setitimer(signal.ITIMER_REAL, 0)
-    return seconds, trial.score(result)
+    return seconds / calls, trial.score(result)

@@ -15,11 +15,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from .. import cases, datasets
+from .. import bars, cases, datasets
 from ..datasets import Dataset
 from ..engines import SAPWOOD, Model
 from ..options import Options
-from ..report import Row, Table
+from ..report import Ratio, Row, Table
 from ..timing import Contestant, Trial, isolated, race
 
 TABLES = [
@@ -119,5 +119,7 @@ def _speed(data: Dataset, options: Options) -> Row:
 
 def run(options: Options) -> Iterator[Table]:
     chosen = [({"Table": case.name}, data) for case, data in cases.chosen(CASES, options)]
-    yield Table("An epoch on one thread", [row | _speed(data, options) for row, data in chosen])
+    rows = [row | _speed(data, options) for row, data in chosen]
+    ratios = [Ratio(bars.OTHER, f"MLP, {it['Table']}", "scikit-learn", it["Ratio"]) for it in rows]
+    yield Table("An epoch on one thread", rows, ratios)
     yield Table("Test loss of the MLP alone", [row | _accuracy(data) for row, data in chosen])

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import cases
+from .. import bars, cases
 from ..engines import ENGINES, LIGHTGBM, SAPWOOD, THREADS, XGBOOST
+from ..models import CALLS, Fitted, fit_each
 from ..options import Options
-from ..report import Row, Table, ratio, time_ratio
+from ..report import Ratio, Row, Table, ratio, time_ratio
 from ..timing import isolated, race
-from .predict import SINGLE_ROWS, TRAINING_ROWS, Fitted, fit_each
 
 CASES = [cases.TALL, cases.TALL_8, cases.WIDE, cases.FLIGHTS, cases.LETTER]
 
@@ -23,12 +23,12 @@ CASES = [cases.TALL, cases.TALL_8, cases.WIDE, cases.FLIGHTS, cases.LETTER]
 def run(options: Options) -> Iterator[Table]:
     asked = [ENGINES[name] for name in options.engines]
     peers = [each for each in (XGBOOST, LIGHTGBM) if each in asked and SAPWOOD in asked]
-    rows = []
+    rows, ratios = [], []
     for case, data in cases.chosen(CASES, options):
-        data = data.head(TRAINING_ROWS.get(case.name, len(data.y)))
-        for theirs in fit_each(peers, case.settings, data):
-            rows.append({"Case": case.name} | _compare(theirs, options))
-    yield Table("Imported models: their own library's time / Sapwood's", rows)
+        for theirs in fit_each(peers, case, data):
+            rows.append(row := {"Case": case.name} | _compare(theirs, options))
+            ratios.append(Ratio(bars.OTHER, f"imported, {case.name}", row["Model"], row["Batch"]))
+    yield Table("Imported models: their own library's time / Sapwood's", rows, ratios)
 
 
 def _imported(theirs: Fitted) -> tuple[bytes, float]:
@@ -61,8 +61,8 @@ def _compare(theirs: Fitted, options: Options) -> Row:
         "One row": None,
     }
     if isinstance(theirs.data.X, np.ndarray):
-        own_single, single = ours.single_rows(), theirs.single_rows()
+        own_single, single = ours.few_rows(1), theirs.few_rows(1)
         race([own_single, single], options)
-        row["One row, µs"] = ratio(own_single.seconds, SINGLE_ROWS * 1e-6)
+        row["One row, µs"] = ratio(own_single.seconds, CALLS * 1e-6)
         row["One row"] = time_ratio(single, own_single)
     return row

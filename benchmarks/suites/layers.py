@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from .. import cases, datasets
+from .. import bars, cases, datasets
 from ..datasets import Dataset
 from ..engines import CATBOOST, ENGINES, SAPWOOD, XGBOOST, Engine, Settings
 from ..options import Options
 from ..plot import accuracy_against_trees
-from ..report import Row, Table, time_ratio
+from ..report import Row, Table, speed_up, time_ratio
 from ..timing import Contestant, StoppedError, fastest_peer, fitting, isolated, race
 
 SETTINGS = Settings(depth=4, rate=0.3, min_child_weight=0.0)
@@ -60,7 +60,13 @@ def run(options: Options) -> Iterator[Table]:
         race(list(timed.values()), options, eligible=list)
         peer = fastest_peer(timed.values())
         rows = [_row(curve, timed.get(curve.engine.name), peer) for curve in curves]
-        yield Table(f"Letter: accuracy by rounds, and the fit that reaches {GOAL}", rows)
+        own = (it for it in timed.values() if not it.is_peer)
+        ratios = [
+            it
+            for each in own
+            for it in speed_up(bars.FEATURES, f"letter to {GOAL}: {each.name}", each, peer)
+        ]
+        yield Table(f"Letter: accuracy by rounds, and the fit that reaches {GOAL}", rows, ratios)
         if options.plots:
             lines = {curve.engine.name: curve.by_trees() for curve in curves}
             accuracy_against_trees(lines, GOAL, options.plots / "letter.svg")

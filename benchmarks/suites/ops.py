@@ -1,7 +1,6 @@
 """Gather against NumPy and every other op against polars, each in the peer's own containers."""
 
 import math
-import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -11,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import bars
 from ..engines import SAPWOOD, THREADS
 from ..options import Options
-from ..report import Row, Table
+from ..report import Ratio, Row, Table
 from ..timing import isolated
 
 CASES: list[Any] = []
@@ -34,7 +34,7 @@ def _timed(own: Callable[[], Any], peer: Callable[[], Any], name: str, options: 
     calls = [(call, math.ceil(SHORTEST_SECONDS / once(call, 1))) for call in (own, peer)]
     runs = [[once(*call) for call in calls] for _ in range(options.repeats)]
     ours, theirs = (1000 * statistics.median(each) for each in zip(*runs, strict=True))
-    return {"Sapwood, ms": ours, f"{name}, ms": theirs, "Ratio": ours / theirs}
+    return {"Sapwood, ms": ours, f"{name}, ms": theirs, "Ratio": theirs / ours}
 
 
 def _gather(options: Options) -> list[Row]:
@@ -137,7 +137,6 @@ def _equivalents(ops: Any, pl: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _others(options: Options) -> list[Row]:
-    os.environ["POLARS_MAX_THREADS"] = str(THREADS)
     ops, pl = import_module("sapwood.ops"), import_module("polars")
     whole, table = _frame(pl, options.scaled(ROWS)), []
     for name, (op, equivalent) in _equivalents(ops, pl).items():
@@ -155,5 +154,7 @@ def _others(options: Options) -> list[Row]:
 def run(options: Options) -> Iterator[Table]:
     if SAPWOOD.module in options.engines:
         rows = f"{options.scaled(ROWS):,} rows"
-        yield Table(f"Gather on {rows}", isolated(partial(_gather, options)))
-        yield Table(f"Ops on {rows}", isolated(partial(_others, options)))
+        for title, peer, measure in (("Gather", "NumPy", _gather), ("Op", "polars", _others)):
+            table = isolated(partial(measure, options))
+            ratios = [Ratio(bars.OPS, row[title], peer, row["Ratio"]) for row in table]
+            yield Table(f"Ops on {rows}: {peer}'s time / Sapwood's", table, ratios)

@@ -1,133 +1,76 @@
-"""The time to predict a batch and one row, on trees of the same shape."""
+"""The time to predict a batch, 100 rows and one row, on trees of the same shape."""
 
-import pickle
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from .. import cases
-from ..datasets import Dataset, Features
-from ..engines import (
-    CATBOOST,
-    ENGINES,
-    LIGHTGBM,
-    SAPWOOD,
-    SCIKIT_LEARN,
-    XGBOOST,
-    Engine,
-    Model,
-    Prediction,
-    Settings,
-    onedal,
-)
+from .. import bars, cases, datasets, shapes
+from ..datasets import Dataset
+from ..engines import CATBOOST, ENGINES, OBLIVIOUS, SAPWOOD
+from ..models import CALLS, Fitted, fit_each
 from ..options import Options
-from ..report import Row, Table, ratio, time_ratio
-from ..timing import Contestant, StoppedError, Trial, fastest_peer, find, isolated, race, warm_up
+from ..report import Bar, Ratio, Row, Table, ratio, speed_up
+from ..timing import Contestant, find, race
 
-CASES = [cases.TALL, cases.TALL_8, cases.WIDE, cases.FLIGHTS, cases.LETTER]
-
-OBLIVIOUS = SAPWOOD.variant("oblivious", grow_policy="oblivious")
-ONEDAL = "oneDAL, XGBoost's model"
-NATIVE = {XGBOOST.name: "native", LIGHTGBM.name: "native", CATBOOST.name: "column-major"}
-
-# Enough rows to grow the same nearly full trees, in a fraction of the time.
-TRAINING_ROWS = {"tall": 100_000, "tall-8": 300_000, "wide": 50_000}
-SINGLE_ROWS = 500
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A model, kept as a pickle so that only child processes run its engine."""
-
-    engine: Engine
-    data: Dataset
-    pickled: bytes
-
-    def batch(self, name: str, method: Callable[[Model, Features], Prediction]) -> Contestant:
-        def prepare() -> Trial:
-            call = method(pickle.loads(self.pickled), self.data.X_test)
-            warm_up(call)
-            return Trial(call, self.data.loss)
-
-        return Contestant(name, prepare)
-
-    def batches(self) -> Iterator[Contestant]:
-        engine = self.engine
-        yield self.batch(engine.name, lambda model, X: partial(engine.predict, model, X))
-        if engine.name in NATIVE:
-            yield self.batch(f"{engine.name}, {NATIVE[engine.name]}", engine.native)
-        if engine == XGBOOST:
-            yield self.batch(ONEDAL, onedal)
-
-    def single_rows(self) -> Contestant:
-        def prepare() -> Trial:
-            model = pickle.loads(self.pickled)
-            predict = getattr(model, "predict_proba", model.predict)
-            X = self.data.X_test
-            rows = [X[[row % len(X)]] for row in range(SINGLE_ROWS)]
-            warm_up(partial(predict, rows[0]))
-            return Trial(lambda: [predict(row) for row in rows], lambda _: 0.0)
-
-        return Contestant(self.engine.name, prepare)
+CASES = [
+    cases.TALL,
+    cases.TALL_8,
+    cases.WIDE,
+    cases.FLIGHTS,
+    cases.LETTER,
+    cases.Case("million-rows", datasets.million_rows),
+    *(
+        cases.Case(f"{name}-large", partial(shapes.load, "large", form))
+        for name, form in shapes.INPUTS.items()
+    ),
+]
 
 
 def run(options: Options) -> Iterator[Table]:
-    asked = [ENGINES[name] for name in options.engines]
-    engines = [
-        each for each in (SAPWOOD, XGBOOST, LIGHTGBM, CATBOOST, SCIKIT_LEARN) if each in asked
-    ]
+    engines = [ENGINES[name] for name in options.engines if name != "lightgbm-quantized"]
     if SAPWOOD in engines:
         engines.insert(1, OBLIVIOUS)
     summary = []
     for case, data in cases.chosen(CASES, options):
-        data = data.head(TRAINING_ROWS.get(case.name, len(data.y)))
-        models = list(fit_each(engines, case.settings, data))
-        batches = [each for model in models for each in model.batches()]
-        race(batches, options)
-        singles = [model.single_rows() for model in models if isinstance(data.X, np.ndarray)]
-        race(singles, options)
-        title = f"Prediction: {case.name}, {len(data.y_test):,} rows"
-        yield Table(title, [_detail(each, batches, singles) for each in batches])
-        summary.append({"Case": case.name} | _summary(batches, singles))
-    yield Table("Prediction: the peer's time / Sapwood's", summary)
+        details: dict[str, Row] = {}
+        row: Row = {"Case": case.name, "Rows": len(data.y_test)}
+        ratios = []
+        for task, bar, calls, timed in _tasks(list(fit_each(engines, case, data)), data):
+            for shape in (True, False):
+                race([each for each in timed if _is_oblivious(each) == shape], options, list)
+            for each in timed:
+                details.setdefault(each.name, {"Engine": each.name, "Loss": each.score})
+                details[each.name][f"{task}, µs"] = ratio(each.seconds, calls * 1e-6)
+            if lowest := _lowest(bar, f"{task.lower()}, {case.name}", timed):
+                row[task] = lowest.value
+                ratios.append(lowest)
+        yield Table(f"Prediction: {case.name}", list(details.values()))
+        summary.append(Table(case.name, [row], ratios))
+    yield Table.joined("Prediction: the fastest peer's time / Sapwood's", summary)
 
 
-def fit_each(engines: Sequence[Engine], settings: Settings, data: Dataset) -> Iterator[Fitted]:
-    def pickled(engine: Engine, own: Dataset) -> bytes:
-        return pickle.dumps(engine.fit(settings, own))
-
-    for engine in engines:
-        own = engine.adapt(data)
-        try:
-            yield Fitted(engine, own, isolated(partial(pickled, engine, own)))
-        except StoppedError as error:
-            print(f"Skipped {engine.name}: its fit {error}.\n")
-
-
-def _against_sapwood(name: str, contestants: list[Contestant]) -> float | None:
-    same_shape = OBLIVIOUS if name.startswith((CATBOOST.name, OBLIVIOUS.name)) else SAPWOOD
-    return time_ratio(find(contestants, name), find(contestants, same_shape.name))
+def _tasks(models: list[Fitted], data: Dataset) -> Iterator[tuple[str, Bar, int, list[Contestant]]]:
+    """Each task's name, bar, calls in a run, and contestants."""
+    yield "Batch", bars.BATCH, 1, [each for model in models for each in model.batches()]
+    yield "100 rows", bars.OTHER, CALLS, [model.few_rows(100) for model in models]
+    has_categories = "category" in list(map(str, getattr(data.X, "dtypes", ())))
+    bar = bars.NAMED_ROW if has_categories else bars.OTHER
+    bar = bars.NUMPY_ROW if isinstance(data.X, np.ndarray) else bar
+    yield "One row", bar, CALLS, [model.few_rows(1) for model in models]
+    if has_categories:
+        yield "One dict", bar, CALLS, [model.few_rows(1, as_dicts=True) for model in models]
 
 
-def _detail(batch: Contestant, batches: list[Contestant], singles: list[Contestant]) -> Row:
-    single = find(singles, batch.name)
-    return {
-        "Engine": batch.name,
-        "Batch, ms": ratio(batch.seconds, 1e-3),
-        "Batch / Sapwood's": _against_sapwood(batch.name, batches),
-        "One row, µs": ratio(single.seconds, SINGLE_ROWS * 1e-6) if single else None,
-        "One row / Sapwood's": _against_sapwood(batch.name, singles),
-        "Loss": batch.score,
-        "Note": batch.note,
-    }
+def _is_oblivious(contestant: Contestant) -> bool:
+    return contestant.name.startswith((CATBOOST.name, OBLIVIOUS.name))
 
 
-def _summary(batches: list[Contestant], singles: list[Contestant]) -> Row:
-    peer = fastest_peer(singles)
-    row: Row = {each.name: _against_sapwood(each.name, batches) for each in batches if each.is_peer}
-    return row | {
-        "Fastest peer for one row": peer.name if peer else None,
-        "One row": time_ratio(peer, find(singles, SAPWOOD.name)),
-    }
+def _same_shape(peer: Contestant, timed: list[Contestant]) -> Contestant | None:
+    return find(timed, (OBLIVIOUS if _is_oblivious(peer) else SAPWOOD).name)
+
+
+def _lowest(bar: Bar, name: str, timed: list[Contestant]) -> Ratio | None:
+    peers = (each for each in timed if each.is_peer)
+    ratios = (it for peer in peers for it in speed_up(bar, name, _same_shape(peer, timed), peer))
+    return min(ratios, key=lambda each: each.value, default=None)

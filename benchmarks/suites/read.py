@@ -1,6 +1,5 @@
 """Reading CSV and Parquet against polars, and the way from a CSV file to a saved model."""
 
-import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,11 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from .. import cases
+from .. import bars, cases
 from ..datasets import Dataset
-from ..engines import ENGINES, SAPWOOD, THREADS, Engine, Settings
+from ..engines import ENGINES, SAPWOOD, Engine, Settings
 from ..options import Options
-from ..report import Row, Table, time_ratio
+from ..report import Row, Table, speed_up, time_ratio
 from ..timing import (
     WARM_UP_ROWS,
     Contestant,
@@ -37,7 +36,6 @@ STUMP = Settings(rounds=1, depth=1)
 
 def _polars() -> Any:
     # Its threads would not survive a fork, so only the timed processes import it.
-    os.environ["POLARS_MAX_THREADS"] = str(THREADS)
     return import_module("polars")
 
 
@@ -66,30 +64,24 @@ def _read(path: Path) -> Any:
     return getattr(_polars(), f"read_{path.suffix[1:]}")(path)
 
 
-def _reading(case: str, data: Dataset, path: Path, options: Options) -> Row:
-    """Sapwood has no call that only reads, so its times also hold a one-split model's work."""
+def _reading(case: str, data: Dataset, path: Path, options: Options) -> Table:
+    """Sapwood has no call that only reads, so both ways end in a one-split model's work."""
 
     def fit(X: Any) -> Any:
-        return SAPWOOD.estimator(STUMP, data).fit(X, TARGET)
+        return [SAPWOOD.estimator(STUMP, data).fit(X, TARGET)]
 
-    model = pickle.loads(isolated(lambda: pickle.dumps(fit(path.with_stem("head")))))
-    timed = [
-        _contestant("polars", path, _read),
-        _contestant(SAPWOOD.name, path, model.predict),
-        _contestant("polars, then a fit", path, lambda path: [fit(_read(path))]),
-        _contestant(f"{SAPWOOD.name}, a fit", path, lambda path: [fit(path)]),
-    ]
-    race(timed, options)
-    return {
-        "File": f"{case}{path.suffix}",
-        "MB": path.stat().st_size / 1e6,
-        "polars reads, s": timed[0].seconds,
-        "Sapwood predicts, s": timed[1].seconds,
-        "polars / Sapwood": time_ratio(timed[0], timed[1]),
-        "Fit through polars, s": timed[2].seconds,
-        "Fit from the file, s": timed[3].seconds,
-        "Through / from": time_ratio(timed[2], timed[3]),
-    }
+    (model,) = pickle.loads(isolated(lambda: pickle.dumps(fit(path.with_stem("head")))))
+    alone = _contestant("polars", path, _read)
+    race([alone], options)
+    name, ratios = f"{case}{path.suffix}", []
+    row: Row = {"File": name, "MB": path.stat().st_size / 1e6, "polars reads, s": alone.seconds}
+    for task, work in (("Predict", model.predict), ("Fit", fit)):
+        own = _contestant(SAPWOOD.name, path, work)
+        peer = _contestant("polars", path, lambda path, work=work: work(_read(path)))
+        race([own, peer], options)
+        row |= {f"{task} through polars, s": peer.seconds, f"{task} from the file, s": own.seconds}
+        ratios += speed_up(bars.OTHER, f"{task.lower()} from {name}", own, peer)
+    return Table("Reading a file", [row], ratios)
 
 
 def _training(engine: Engine, settings: Settings, data: Dataset, path: Path) -> Contestant:
@@ -125,7 +117,7 @@ def _training(engine: Engine, settings: Settings, data: Dataset, path: Path) -> 
 
 
 def run(options: Options) -> Iterator[Table]:
-    reading, training = [], []
+    reading, training, ratios = [], [], []
     for case, data in cases.chosen(CASES, options):
         with tempfile.TemporaryDirectory() as name:
             text = Path(name) / "data.csv"
@@ -135,6 +127,7 @@ def run(options: Options) -> Iterator[Table]:
             timed = [_training(ENGINES[it], case.settings, data, text) for it in options.engines]
             race(timed, options, accurate)
         own, best = find(timed, SAPWOOD.name), fastest_peer(accurate(timed))
+        ratios += speed_up(bars.CSV_TO_MODEL, case.name, own, best)
         training.append(
             {
                 "Case": case.name,
@@ -146,5 +139,5 @@ def run(options: Options) -> Iterator[Table]:
                 "That peer's loss": best and best.score,
             }
         )
-    yield Table("Reading a file", reading)
-    yield Table("From a CSV file to a saved model", training)
+    yield Table.joined("Reading a file", reading)
+    yield Table("From a CSV file to a saved model", training, ratios)

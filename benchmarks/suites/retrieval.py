@@ -39,7 +39,7 @@ HNSW_DEPTHS = (32, 64, 128, 256)
 
 
 def run(options: Options) -> Iterator[Table]:
-    chosen = options.cases or NAMES
+    chosen = [name for name in NAMES if options.wants(name)]
     real = [name for name in logs.AMAZON if name in chosen and options.data]
     yield Table("Retrieval", [isolated(partial(_accuracy, name, options)) for name in real])
     if "rerank" in chosen and options.data:

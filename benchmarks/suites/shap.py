@@ -8,13 +8,13 @@ from importlib import import_module
 
 import numpy as np
 
-from .. import cases
+from .. import bars, cases
 from ..datasets import Features
 from ..engines import ENGINES, LIGHTGBM, SAPWOOD, THREADS, XGBOOST, Model
+from ..models import Fitted, fit_each
 from ..options import Options
-from ..report import Row, Table, ratio, time_ratio
-from ..timing import Contestant, StoppedError, Trial, find, isolated, race, warm_up
-from .predict import TRAINING_ROWS, Fitted, fit_each
+from ..report import Row, Table, ratio, speed_up, time_ratio
+from ..timing import Contestant, StoppedError, Trial, fastest_peer, find, isolated, race, warm_up
 
 CASES = [cases.TALL, cases.TALL_8]
 
@@ -77,9 +77,10 @@ def run(options: Options) -> Iterator[Table]:
     rows = options.scaled(ROWS)
     for case, data in cases.chosen(CASES, options):
         data = replace(data, X_test=data.X_test[:rows], y_test=data.y_test[:rows])
-        models = list(fit_each(engines, case.settings, data.head(TRAINING_ROWS[case.name])))
+        models = list(fit_each(engines, case, data))
         timed = [_contestant(model) for model in models]
         race(timed, options)
         own = find(timed, SAPWOOD.name)
         details = [_detail(*each, own) for each in zip(models, timed, strict=True)]
-        yield Table(f"Shapley values: {case.name}, {len(data.y_test):,} rows", details)
+        ratios = speed_up(bars.OTHER, f"Shapley values, {case.name}", own, fastest_peer(timed))
+        yield Table(f"Shapley values: {case.name}, {len(data.y_test):,} rows", details, ratios)
