@@ -198,7 +198,7 @@ class Estimator(Parameters, Reporting, _running.Running):
 
     @property
     def params_(self) -> dict[str, Any]:
-        """The parameters of the fit, with every automatic choice filled in."""
+        """The parameters that were set, or chosen from the data. The rest had their defaults."""
         return self._fitted().effective_params
 
     @property
@@ -424,6 +424,10 @@ def import_model(path: Path) -> Classifier | Ranker | Regressor:
     The estimator predicts as the model did in its library, and explains, saves and trains further
     like any other. What cannot be imported raises a `ModelFileError` that names it.
     """
+    if not _input.is_path(path):
+        raise TypeError(
+            f"import_model takes a path: save the {type(path).__name__} to a file first"
+        )
     return _estimator_of(_native.import_model(os.path.expanduser(path)))
 
 

@@ -25,6 +25,7 @@ from . import _file
 from ._errors import DataError, DataTypeError
 
 _READ_IN_PLACE = frozenset(np.dtype(name) for name in ("float32", "float64", "int64", "bool"))
+_SCALARS = (str, bytes, float, int, np.generic)
 _MISSING_INTEGER = np.iinfo(np.int64).min
 _TIME_UNITS = ("D", "s", "ms", "us", "ns")
 _TICKS_TAG = {"M": "times", "m": "durations"}
@@ -56,6 +57,11 @@ def table(X: Any) -> object:
         if all(map(_is_collection, X.values())):
             return "named", [column(values) for values in X.values()], X
         return "named", [[value] for value in X.values()], X
+    if _is(X, "pandas", "Series"):
+        raise DataError(
+            "X is a pandas Series, which could be a row or a column. Give `X.to_dict()` for one "
+            "row, or `X.to_frame()` for one column."
+        )
     if is_path(X):
         return "path", os.path.expanduser(X), _file.options(X)
     if _is(X, "polars", "DataFrame"):
@@ -139,7 +145,7 @@ def _label_matrix(values: NDArray[Any], stem: str) -> object:
 
 
 def _is_collection(value: object) -> bool:
-    if isinstance(value, str | bytes | float | int | np.generic):
+    if isinstance(value, _SCALARS):
         return False
     return getattr(value, "ndim", 1) > 0 and any(
         hasattr(value, method) for method in ("__len__", "__array__", "__arrow_c_stream__")

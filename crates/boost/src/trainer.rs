@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use sapwood_core::{Cancel, Error, Result};
@@ -5,8 +6,8 @@ use sapwood_core::{Cancel, Error, Result};
 use crate::dataset::Dataset;
 use crate::grower::{Grower, Stats, Stepped};
 use crate::plan::Plan;
-use crate::shard::MemoryShard;
-use crate::{Ensemble, Params, Problem, Value};
+use crate::shard::SiteShard;
+use crate::{Ensemble, Params, Problem, Tree, Value};
 
 /// Training one step at a time: a round of centring, or a layer.
 ///
@@ -14,7 +15,7 @@ use crate::{Ensemble, Params, Problem, Value};
 /// Unset parameters take their fixed defaults, and the caller decides when to stop.
 pub struct Trainer {
     grower: Grower,
-    shard: MemoryShard,
+    shard: SiteShard,
 }
 
 impl Trainer {
@@ -24,7 +25,7 @@ impl Trainer {
         let dataset = Dataset::new(problem, &plan.params, plan.trees(), &cancel)?;
         Ok(Self {
             grower: Grower::new(&plan, &dataset.binned.layout, problem.training.features.count()),
-            shard: MemoryShard::new(&plan, &dataset, &[], &cancel),
+            shard: SiteShard::new(&plan, &dataset, &[], &cancel),
         })
     }
 
@@ -86,6 +87,12 @@ impl Trainer {
     /// The parameters with every automatic choice filled in.
     pub fn params(&self) -> &Params {
         &self.grower.plan.params
+    }
+
+    /// The trees so far, without any averaging of their weights. Finished ones are not copied.
+    pub fn trees(&self) -> impl Iterator<Item = Cow<'_, Tree>> {
+        let finished = self.grower.ensemble.trees.iter().map(Cow::Borrowed);
+        finished.chain(self.grower.open_trees().map(Cow::Owned))
     }
 
     /// The model so far. An open tree that is grown whole is there with a weight of zero.

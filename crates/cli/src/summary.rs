@@ -22,7 +22,7 @@ pub fn overview(model: &Model, output: &mut dyn Write) -> io::Result<()> {
     let task = format!("{} of {}{classes}", model.task(), listed(model.targets()));
     let stopped = match model.ending() {
         Ending::Completed => String::new(),
-        other => format!(" ({})", ending(other)),
+        other => format!(" ({})", other.name().replace('_', " ")),
     };
     let trees = format!(
         "{} in {}, {} leaves, depth up to {}{stopped}",
@@ -199,7 +199,7 @@ pub fn json(model: &Model) -> Json {
         "leaves": described.leaves,
         "depth": described.depth,
         "dense_members": Json::from_iter(members),
-        "ending": ending(model.ending()).replace(' ', "_"),
+        "ending": model.ending().name(),
         "held_out": Json::from_iter(held_out),
         "leaderboard": board::json(model.candidates()),
         "importances": Json::from_iter(described.importances),
@@ -216,15 +216,6 @@ fn kinds(model: &Model) -> String {
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let counts = counts.iter().map(|&(kind, count)| format!("{} {kind}", HumanCount(count as u64)));
     counts.collect::<Vec<_>>().join(", ")
-}
-
-fn ending(ending: Ending) -> &'static str {
-    match ending {
-        Ending::Completed => "completed",
-        Ending::EarlyStopping => "early stopping",
-        Ending::TimeBudget => "time budget",
-        Ending::Interrupted => "interrupted",
-    }
 }
 
 /// What to say after a count of rows that ops may have lowered.

@@ -43,6 +43,7 @@ pub struct Key(u64);
 
 impl Key {
     /// The key of all draws for one purpose.
+    #[inline]
     pub fn new(seed: u64, purpose: Purpose) -> Self {
         Self(0).with(seed).with(purpose as u64)
     }

@@ -21,6 +21,14 @@ mod worker;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Lets the allocator keep freed columns of up to 256 MiB for a few seconds, as it does smaller
+/// ones. Fresh pages for each result made simple ops on large batches take twice as long.
+fn keep_freed_columns() {
+    use mimalloc::sys::{mi_option_arena_purge_immediate_size, mi_option_set_default};
+    // SAFETY: it stores a number, in KiB, and any value of that is valid to the allocator.
+    unsafe { mi_option_set_default(mi_option_arena_purge_immediate_size, 256 << 10) };
+}
+
 #[pyo3::pymodule]
 mod _native {
     use std::ffi::OsString;
@@ -46,6 +54,12 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn start(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        super::keep_freed_columns();
+        Ok(())
+    }
 
     /// Runs the command line, and returns its exit status.
     #[pyfunction]

@@ -5,9 +5,9 @@ use numpy::ndarray::{Array2, Axis};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::{PyBytes, PyDict, PyInt};
 use sapwood::custom::AnyMetric;
-use sapwood::{Cancel, Dataset, Ending, Level, Model, Params, Prediction, Threads};
+use sapwood::{Cancel, Dataset, Level, Model, Params, Prediction, Threads};
 
 use crate::call::{detached, guarded, interruptible};
 use crate::custom::{GivenMetric, Raised};
@@ -255,12 +255,7 @@ impl PyModel {
 
     #[getter]
     fn ending(&self) -> &'static str {
-        match self.0.ending() {
-            Ending::Completed => "completed",
-            Ending::EarlyStopping => "early_stopping",
-            Ending::TimeBudget => "time_budget",
-            Ending::Interrupted => "interrupted",
-        }
+        self.0.ending().name()
     }
 }
 
@@ -332,10 +327,13 @@ pub fn level_object<'py>(py: Python<'py>, level: &Level) -> PyResult<Object<'py>
 
 pub fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
     let Some(n_jobs) = n_jobs else { return Ok(Threads::All) };
-    let mut params = Params::default();
-    match n_jobs.extract::<i64>() {
-        Ok(count) => params.set("n_jobs", &sapwood::Value::Integer(count)).map_err(exception)?,
-        Err(_) => params::set(&mut params, "n_jobs", n_jobs)?,
+    // The usual counts need no check, which would take a tenth of a row's prediction.
+    match n_jobs.cast_exact::<PyInt>().map(|it| it.extract::<isize>()) {
+        Ok(Ok(-1)) => return Ok(Threads::All),
+        Ok(Ok(count @ 1..=64)) => return Ok(Threads::Exactly(count as usize)),
+        _ => {}
     }
+    let mut params = Params::default();
+    params::set(&mut params, "n_jobs", n_jobs)?;
     Ok(params.threads())
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use ndarray::{Array2, ArrayView2, Axis};
-use sapwood_boost::{Ensemble, Output, Tree};
+use sapwood_boost::Output;
 use sapwood_core::metric::likeliest;
 use sapwood_core::{Features, LabelRole, threads};
 use sapwood_table::Table;
@@ -88,7 +88,7 @@ impl Model {
         self.outputs(&rows.into(), Output::Raw)
     }
 
-    /// The leaf (its position in [`Tree::nodes`]) of each row in each tree: rows by trees.
+    /// The leaf (its position in [`Tree::nodes`](crate::Tree::nodes)) of each row in each tree: rows by trees.
     pub fn apply(&self, table: &Table<'_>) -> Result<Array2<u32>> {
         self.on_threads(table.rows(), || {
             Ok(self.predictor().apply(&self.signature().features(table)?)?)
@@ -110,7 +110,7 @@ impl Model {
         table: &Table<'_>,
         nodes: &mut [u32],
     ) -> Result<()> {
-        let tree = tree_at(self.ensemble(), tree)?;
+        let tree = tree_at(&self.ensemble().trees, tree)?;
         self.threads
             .install(|| Ok(tree.resume_partition(&self.signature().features(table)?, nodes)?))
     }
@@ -166,9 +166,9 @@ impl Model {
     }
 }
 
-pub(crate) fn tree_at(ensemble: &Ensemble, position: usize) -> Result<&Tree> {
-    ensemble.trees.get(position).ok_or_else(|| {
-        let count = ensemble.trees.len();
+pub(crate) fn tree_at<T>(trees: &[T], position: usize) -> Result<&T> {
+    trees.get(position).ok_or_else(|| {
+        let count = trees.len();
         Error::parameter("tree", format!("is {position}, but there are {count} trees"))
     })
 }

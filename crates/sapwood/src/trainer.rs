@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use sapwood_boost::{Stats, Stepped, Tree};
 use sapwood_core::threads::Threads;
 use sapwood_table::Table;
@@ -92,9 +94,10 @@ impl Trainer {
         table: &Table<'_>,
         nodes: &mut [u32],
     ) -> Result<()> {
-        let ensemble = self.engine.ensemble();
+        let mut trees: Vec<_> = self.engine.trees().collect();
         let empty = Tree { round: 0, weight: 0.0, outputs: 0..0, nodes: vec![], values: vec![] };
-        let tree = if tree == ensemble.trees.len() { &empty } else { tree_at(&ensemble, tree)? };
+        trees.extend((tree == trees.len()).then_some(Cow::Owned(empty)));
+        let tree = tree_at(&trees, tree)?;
         let encode = || self.signature.columns(table);
         self.threads.install(|| Ok(tree.resume_partition(&encode()?, nodes)?))
     }

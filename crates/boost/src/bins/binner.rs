@@ -7,7 +7,7 @@ use sapwood_core::site::Site;
 use sapwood_core::{Column, Features};
 
 use super::block::{Block, SparseBins};
-use super::feature::{FIRST_LEVEL_BIN, MISSING_BIN, RARE_BIN, Scheme, Storage};
+use super::feature::{FIRST_LEVEL_BIN, MEMBER_BIN, MISSING_BIN, RARE_BIN, Scheme, Storage};
 use super::ladder::Ladder;
 use super::layout::Layout;
 
@@ -27,18 +27,34 @@ pub(super) struct Binner<'a> {
     layout: &'a Layout,
     /// (source, reader).
     readers: Vec<(usize, Reader)>,
-    feature_of_sparse_column: Vec<u32>,
+    sparse_columns: Vec<SparseColumn>,
+    /// Those of all the sparse columns. Packed, they stay in cache for thousands of columns.
+    sparse_thresholds: Vec<f64>,
+}
+
+#[derive(Clone)]
+struct SparseColumn {
+    feature: u32,
+    thresholds: Range<usize>,
 }
 
 impl<'a> Binner<'a> {
     pub fn new(level: Level, layout: &'a Layout, training: &Features<'_>) -> Self {
         let columns = training.columns();
         let mut readers: Vec<(usize, Reader)> = Vec::new();
-        let mut feature_of_sparse_column = vec![UNUSED; training.count() - columns.len()];
+        let unused = SparseColumn { feature: UNUSED, thresholds: 0..0 };
+        let mut sparse_columns = vec![unused; training.count() - columns.len()];
+        let mut sparse_thresholds = Vec::new();
         for (feature, binned) in layout.features.iter().enumerate() {
             let source = binned.source;
             match (&binned.scheme, columns.get(source)) {
-                (_, None) => feature_of_sparse_column[source - columns.len()] = feature as u32,
+                (Scheme::Number(thresholds), None) => {
+                    let first = sparse_thresholds.len();
+                    sparse_thresholds.extend(thresholds.iter().map(|it| it.floor_f64()));
+                    let thresholds = first..sparse_thresholds.len();
+                    sparse_columns[source - columns.len()] =
+                        SparseColumn { feature: feature as u32, thresholds };
+                }
                 (Scheme::Number(thresholds), _) => {
                     readers.push((
                         source,
@@ -64,7 +80,7 @@ impl<'a> Binner<'a> {
                 _ => unreachable!("a scheme has the kind of its column"),
             }
         }
-        Self { level, layout, readers, feature_of_sparse_column }
+        Self { level, layout, readers, sparse_columns, sparse_thresholds }
     }
 
     /// Bins `rows` of a table whose features have the kinds of the training table's.
@@ -130,33 +146,35 @@ impl<'a> Binner<'a> {
 
         let mut sparse = SparseBins { row_starts: vec![0], ..SparseBins::default() };
         for (offset, row) in block.rows.clone().enumerate() {
-            let mut enter = |feature: Option<&u32>, value: f64| {
-                let Some(feature) = feature.and_then(|&it| self.layout.features.get(it as usize))
-                else {
-                    return;
-                };
-                let bin = feature.scheme.bin_of(value);
-                match feature.storage {
-                    Storage::Sparse { absent_bin } if bin == absent_bin => {}
-                    Storage::Sparse { .. } => {
-                        let cell = feature.cells.start + bin;
-                        sparse.by_row.push(cell as u32);
-                        sparse.by_cell.push((cell as u32, offset as u16));
+            let mut enter =
+                |feature: u32, bin: usize| match self.layout.sparse_cells.get(feature as usize) {
+                    None => {}
+                    Some(Some(cells)) if cells.start + bin as u32 == cells.absent.get() => {}
+                    Some(Some(cells)) => {
+                        sparse.by_row.push(cells.start + bin as u32);
+                        sparse.by_cell.push((cells.start + bin as u32, offset as u16));
                     }
-                    dense => block.store(dense, offset, &[bin as u32]),
-                }
-            };
+                    Some(None) => {
+                        block.store(
+                            self.layout.features[feature as usize].storage,
+                            offset,
+                            &[bin as u32],
+                        );
+                    }
+                };
             for (source, reader) in &self.readers {
                 if let (Reader::Members { feature_of_level }, Column::LevelSets(sets)) =
                     (reader, &features.columns()[*source])
                 {
-                    sets.row(row)
-                        .iter()
-                        .for_each(|&it| enter(feature_of_level.get(it as usize), 1.0));
+                    let known =
+                        sets.row(row).iter().filter_map(|&it| feature_of_level.get(it as usize));
+                    known.for_each(|&feature| enter(feature, MEMBER_BIN));
                 }
             }
             for (column, value) in features.sparse().iter().flat_map(|matrix| matrix.row(row)) {
-                enter(self.feature_of_sparse_column.get(column), value);
+                let SparseColumn { feature, thresholds } = self.sparse_columns[column].clone();
+                let below = self.sparse_thresholds[thresholds].partition_point(|&it| it < value);
+                enter(feature, if value.is_nan() { MISSING_BIN } else { 1 + below });
             }
             sparse.row_starts.push(sparse.by_row.len());
         }

@@ -32,19 +32,12 @@ impl Scheme {
         }
     }
 
-    /// The bin of one stored entry of a sparse column.
-    #[inline]
-    pub fn bin_of(&self, value: f64) -> usize {
-        match self {
-            Self::Number(_) if value.is_nan() => MISSING_BIN,
-            Self::Number(cuts) => 1 + cuts.partition_point(|cut| cut.floor_f64() < value),
-            Self::Category { .. } | Self::Member(_) => MEMBER_BIN,
-        }
-    }
-
     /// The bin of the rows for which a sparse column or a set of levels stores nothing.
     pub fn absent_bin(&self) -> usize {
-        if matches!(self, Self::Member(_)) { MEMBER_BIN + 1 } else { self.bin_of(0.0) }
+        match self {
+            Self::Number(cuts) => 1 + cuts.partition_point(|cut| cut.floor_f64() < 0.0),
+            Self::Category { .. } | Self::Member(_) => MEMBER_BIN + 1,
+        }
     }
 }
 

@@ -107,9 +107,20 @@ impl<T: Number> Rungs<T> {
         }
     }
 
-    fn bin(&self, value: T) -> u32 {
-        let below = self.rungs.as_flattened().partition_point(|&threshold| threshold < value);
-        below as u32 + u32::from(!value.is_missing())
+    #[inline(always)]
+    fn bin<S: Simd>(&self, simd: S, value: T) -> u32 {
+        let below = match self.rungs.as_slice() {
+            [only] => value.rank(simd, only),
+            several if several.len() <= RUNG => {
+                let rung = value.rank(simd, &self.ends);
+                rung * RUNG as u32 + value.rank(simd, &several[rung as usize])
+            }
+            many => {
+                let rung = many.partition_point(|rung| rung[RUNG - 1] < value);
+                (rung * RUNG) as u32 + value.rank(simd, &many[rung])
+            }
+        };
+        below + u32::from(!value.is_missing())
     }
 }
 
@@ -121,24 +132,9 @@ fn bin_run<S: Simd, T: Number>(
     start: usize,
     bins: &mut [u32],
 ) {
-    let (values, ends) = (values.view(), rungs.ends);
-    let rows = (start..start + bins.len()).zip(bins);
-    match *rungs.rungs.as_slice() {
-        [only] => {
-            for (row, bin) in rows {
-                let value = read_ahead(&values, row);
-                *bin = value.rank(simd, &only) + u32::from(!value.is_missing());
-            }
-        }
-        ref several if several.len() <= RUNG => {
-            for (row, bin) in rows {
-                let value = read_ahead(&values, row);
-                let rung = value.rank(simd, &ends);
-                let below = rung * RUNG as u32 + value.rank(simd, &several[rung as usize]);
-                *bin = below + u32::from(!value.is_missing());
-            }
-        }
-        _ => rows.for_each(|(row, bin)| *bin = rungs.bin(values[row])),
+    let values = values.view();
+    for (row, bin) in (start..).zip(bins) {
+        *bin = rungs.bin(simd, read_ahead(&values, row));
     }
 }
 
@@ -196,8 +192,20 @@ impl Ladder {
     }
 
     /// The bin of one float.
-    pub fn bin_of(&self, value: f64) -> u32 {
-        self.double.bin(value)
+    #[inline(always)]
+    pub fn bin_of<S: Simd>(&self, simd: S, value: f64) -> u32 {
+        self.double.bin(simd, value)
+    }
+
+    /// The bin of one row of a number column.
+    #[inline(always)]
+    pub fn bin_row<S: Simd>(&self, simd: S, column: &Column<'_>, row: usize) -> u32 {
+        match column {
+            Column::F32(values) => self.single.bin(simd, values[row]),
+            Column::F64(values) => self.double.bin(simd, values[row]),
+            Column::I64(values) => self.integer.bin(simd, values[row]),
+            Column::Levels { .. } | Column::LevelSets(_) => unreachable!("kinds were checked"),
+        }
     }
 
     /// Gives each bin a mask of the `rows` in it or, missing ones aside, below it, if the column

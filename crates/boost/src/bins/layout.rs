@@ -1,5 +1,7 @@
 //! Places the features in blocks of rows and in histograms.
 
+use std::num::NonZeroU32;
+
 use super::feature::{BinnedFeature, Scheme, Storage, Test};
 use super::panel::Group;
 use crate::{Missing, Rule, Split};
@@ -12,6 +14,9 @@ pub(super) const CELL_ALIGNMENT: usize = 4;
 pub(crate) struct Layout {
     /// By ascending source, then level.
     pub features: Vec<BinnedFeature>,
+    /// For each feature, its cells if it is sparse. Each node reads these for thousands of features,
+    /// which would not stay in cache themselves.
+    pub sparse_cells: Vec<Option<SparseCells>>,
     /// The features by ascending cell: sparse ones, then those of two bytes, then the rest.
     pub(super) order: Vec<usize>,
     /// Consecutive runs of that order. They are chosen once the rows are binned.
@@ -21,6 +26,22 @@ pub(crate) struct Layout {
     cells: usize,
     pub byte_columns: usize,
     pub wide_columns: usize,
+}
+
+/// The cells of a sparse feature, which are also its tallies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SparseCells {
+    pub start: u32,
+    pub absent: NonZeroU32,
+    pub end: u32,
+}
+
+impl SparseCells {
+    fn of(feature: &BinnedFeature) -> Option<Self> {
+        let Storage::Sparse { absent_bin } = feature.storage else { return None };
+        let (start, end) = (feature.cells.start as u32, feature.cells.end as u32);
+        Some(Self { start, absent: NonZeroU32::new(start + absent_bin as u32)?, end })
+    }
 }
 
 impl Storage {
@@ -60,6 +81,7 @@ impl Layout {
             end = feature.cells.end;
         }
         Self {
+            sparse_cells: features.iter().map(SparseCells::of).collect(),
             features,
             order,
             groups: Vec::new(),

@@ -15,7 +15,7 @@ use binner::Binner;
 pub(crate) use block::{Block, MAX_BLOCK_ROWS};
 pub(crate) use feature::{BinnedFeature, Left, MISSING_BIN, RARE_BIN, Scheme, Storage, Test};
 pub(crate) use ladder::Ladder;
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Layout, SparseCells};
 pub(crate) use panel::{Group, Member, PANEL_BYTES};
 use sapwood_core::{Cancel, Result, simd, threads};
 use survey::Survey;

@@ -1,5 +1,7 @@
 //! Looks over the training rows and decides the bins of every feature.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::site::Site;
@@ -16,6 +18,8 @@ const SAMPLE_ROWS: usize = 100_000;
 const UNIT_MASS: f64 = (1 << 20) as f64;
 /// A sparse column with entries in one row of this many is faster stored in full.
 const DENSE_FROM: usize = 8;
+/// The fewest rows of a sparse matrix that a thread looks over.
+const PART_ROWS: usize = 4096;
 
 pub(super) struct Survey<'a> {
     /// The rows of positive weight.
@@ -67,8 +71,8 @@ impl<'a> Survey<'a> {
         columns.into_iter().chain(sparse).flatten().collect()
     }
 
-    fn live(&self, rows: usize) -> impl Iterator<Item = usize> {
-        (0..rows).filter(|&row| self.weights.is_none_or(|weights| weights[row] > 0.0))
+    fn live(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
+        rows.filter(|&row| self.weights.is_none_or(|weights| weights[row] > 0.0))
     }
 
     fn numbers<T: Number + Pod>(&self, values: &Values<'_, T>) -> Option<Scheme> {
@@ -105,7 +109,7 @@ impl<'a> Survey<'a> {
     fn levels(&self, codes: &Values<'_, u32>, levels: u32) -> Option<Scheme> {
         let codes = codes.view();
         let mut counts = vec![0u32; levels as usize + 1];
-        self.live(codes.len()).for_each(|row| counts[codes[row].min(levels) as usize] += 1);
+        self.live(0..codes.len()).for_each(|row| counts[codes[row].min(levels) as usize] += 1);
         self.site.add(&mut counts);
         let seen = counts.iter().filter(|&&count| count > 0).count();
         // Among many levels, some handful of rows always looks like a signal.
@@ -122,7 +126,9 @@ impl<'a> Survey<'a> {
 
     fn members(&self, source: usize, sets: &LevelSets, rows: usize) -> Vec<BinnedFeature> {
         let mut counts = vec![0; sets.levels() as usize];
-        self.live(rows).flat_map(|row| sets.row(row)).for_each(|&code| counts[code as usize] += 1);
+        self.live(0..rows)
+            .flat_map(|row| sets.row(row))
+            .for_each(|&code| counts[code as usize] += 1);
         self.site.add(&mut counts);
         let varying =
             (0..sets.levels()).zip(counts).filter(|(_, n)| (1..self.live_rows).contains(n));
@@ -138,21 +144,34 @@ impl<'a> Survey<'a> {
 
     /// A sparse matrix is never shared with peers.
     fn sparse(&self, first_source: usize, matrix: &SparseRows<'_>) -> Vec<BinnedFeature> {
-        let mut entries = vec![0u32; matrix.columns()];
-        self.live(matrix.rows()).flat_map(|row| matrix.row(row)).for_each(|(column, _)| {
-            entries[column] += 1;
+        let parts = |rows: usize| {
+            let size = rows.div_ceil(threads::count()).max(PART_ROWS);
+            (0..rows).step_by(size).map(move |first| first..rows.min(first + size))
+        };
+        let counts = threads::map(parts(matrix.rows()), |rows| {
+            let mut counts = vec![0u32; matrix.columns()];
+            let entries = self.live(rows).flat_map(|row| matrix.row(row));
+            entries.for_each(|(column, _)| counts[column] += 1);
+            counts
         });
-        let mut sampled: Vec<(u32, u32, f64)> = Vec::new();
-        for (position, &row) in self.sample.iter().enumerate() {
-            let entry = |(column, value)| (column as u32, position as u32, value);
-            sampled.extend(matrix.row(row as usize).map(entry));
-        }
-        radsort::sort_by_key(&mut sampled, |entry| entry.0);
+        let entries = |column: usize| counts.iter().map(|it| it[column] as usize).sum::<usize>();
+        // Each part of the sample as (column, position in the sample, value), by column.
+        let sampled = threads::map(parts(self.sample.len()), |positions| {
+            let mut sampled: Vec<(u32, u32, f64)> = Vec::new();
+            for position in positions {
+                let entry = |(column, value)| (column as u32, position as u32, value);
+                sampled.extend(matrix.row(self.sample[position] as usize).map(entry));
+            }
+            radsort::sort_by_key(&mut sampled, |entry| entry.0);
+            sampled
+        });
 
         let total_mass: u64 = self.masses.iter().sum();
         let feature = |column: usize| {
-            let start = sampled.partition_point(|entry| (entry.0 as usize) < column);
-            let stored = sampled[start..].iter().take_while(|entry| entry.0 as usize == column);
+            let stored = sampled.iter().flat_map(|part| {
+                let start = part.partition_point(|entry| (entry.0 as usize) < column);
+                part[start..].iter().take_while(move |entry| entry.0 as usize == column)
+            });
             let run = |&(_, position, value): &(u32, u32, f64)| Run {
                 value,
                 rows: 1,
@@ -163,10 +182,10 @@ impl<'a> Survey<'a> {
             let mass = total_mass - runs.iter().map(|run| run.mass).sum::<u64>();
             runs.extend((rows > 0).then_some(Run { value: 0.0, rows, mass }));
             let scheme = self.scheme(runs)?;
-            Some(self.with_entries(first_source + column, scheme, entries[column] as usize))
+            Some(self.with_entries(first_source + column, scheme, entries(column)))
         };
         let used: Vec<usize> =
-            (0..matrix.columns()).filter(|&column| entries[column] > 0).collect();
+            (0..matrix.columns()).filter(|&column| entries(column) > 0).collect();
         let parts = threads::map(used.chunks(256), |columns| {
             columns.iter().filter_map(|&column| feature(column)).collect::<Vec<_>>()
         });

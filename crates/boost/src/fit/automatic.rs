@@ -62,6 +62,7 @@ pub(crate) fn choose(problem: &Problem<'_>, goal: &Goal, params: &mut Params) {
 }
 
 /// How the model that has used all rows comes about.
+#[derive(Clone, Copy)]
 pub(super) enum Refit {
     /// From the start, with more rounds, since more rows bear them.
     Afresh,

@@ -43,20 +43,11 @@ pub fn fit(
     let deadline = |share: f64| {
         began.checked_add(Duration::try_from_secs_f64(params.time_budget? * share).ok()?)
     };
-    let labels = &problem.training.labels;
-    let rows = labels.live_count();
-    let refit = Refit::new(rows, params);
-    // The bar on the best score suits a loss, not a metric such as AUC, which lies near 1.
-    let is_by_loss =
-        params.eval_metric.is_none() && problem.custom_metrics.is_empty() && plan.loss.has_bias();
-    let negligible = match (params.early_stopping_rounds, refit.negligible()) {
-        (Some(_), _) => [0.0; 2],
-        (None, [of_first, of_best]) => [of_first, if is_by_loss { of_best } else { 0.0 }],
-    };
+    let refit = Refit::new(problem.training.labels.live_count(), params);
     let mut limits = Limits {
         rounds: params.n_estimators.unwrap_or(automatic::MAX_ROUNDS),
         patience: plan.params.early_stopping_rounds,
-        negligible,
+        negligible: negligible(problem, params, &plan, refit),
         deadline: deadline(1.0),
     };
     let (warm, mut snapshot) = match start {
@@ -70,18 +61,7 @@ pub fn fit(
                        is a validation set: the model has already seen any rows held out";
         return Err(Error::parameter("n_estimators", problem));
     }
-    let held_out = searches
-        .then(|| {
-            hold_out::choose(
-                problem.task,
-                labels,
-                refit.held_out_share(rows),
-                params.random_state(),
-            )
-        })
-        .flatten();
-    // With few events or relevant rows, the held-out rows may have none to measure the loss by.
-    let held_out = held_out.filter(|held_out| hold_out::can_measure(&plan.loss, labels, held_out));
+    let held_out = searches.then(|| rows_to_hold_out(problem, &plan, refit)).flatten();
     let open = |held_out, history, snapshot: Option<Snapshot>| -> Result<Run<'_>> {
         let mut run = Run::new(&plan, &dataset, held_out, history, cancel)?;
         match (snapshot, &warm) {
@@ -135,6 +115,25 @@ pub fn fit(
         (_, Ending::Completed) if refit_rounds.is_some() => fitted(last, Ending::EarlyStopping),
         _ => fitted(last, ending),
     }
+}
+
+/// [`Limits::negligible`]. A patience that the caller set counts every improvement.
+fn negligible(problem: &Problem<'_>, params: &Params, plan: &Plan, refit: Refit) -> [f64; 2] {
+    // The bar on the best score suits a loss, not a metric such as AUC, which lies near 1.
+    let is_by_loss =
+        params.eval_metric.is_none() && problem.custom_metrics.is_empty() && plan.loss.has_bias();
+    match (params.early_stopping_rounds, refit.negligible()) {
+        (Some(_), _) => [0.0; 2],
+        (None, [of_first, of_best]) => [of_first, if is_by_loss { of_best } else { 0.0 }],
+    }
+}
+
+fn rows_to_hold_out(problem: &Problem<'_>, plan: &Plan, refit: Refit) -> Option<Vec<bool>> {
+    let labels = &problem.training.labels;
+    let share = refit.held_out_share(labels.live_count());
+    let held_out = hold_out::choose(problem.task, labels, share, plan.params.random_state());
+    // With few events or relevant rows, the held-out rows may have none to measure the loss by.
+    held_out.filter(|held_out| hold_out::can_measure(&plan.loss, labels, held_out))
 }
 
 /// Turns an ensemble of `rounds` rounds into the average of its last few states, if asked to.

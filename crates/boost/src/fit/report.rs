@@ -89,6 +89,18 @@ pub enum Ending {
     Interrupted,
 }
 
+impl Ending {
+    /// Its name in Python and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::EarlyStopping => "early_stopping",
+            Self::TimeBudget => "time_budget",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
 /// The result of a fit.
 #[derive(Clone, Debug)]
 pub struct Fitted {

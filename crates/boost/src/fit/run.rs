@@ -14,7 +14,7 @@ use super::{Curve, Ending, Observer, Phase, Progress, Snapshot};
 use crate::dataset::Dataset;
 use crate::grower::{Grower, Stepped};
 use crate::plan::Plan;
-use crate::shard::MemoryShard;
+use crate::shard::SiteShard;
 use crate::{Data, Ensemble};
 
 /// When a run ends.
@@ -52,7 +52,7 @@ impl Measured {
         Self { set, labels, gathering }
     }
 
-    fn predictions(&self, shard: &MemoryShard) -> Array2<f64> {
+    fn predictions(&self, shard: &SiteShard) -> Array2<f64> {
         let own = shard.predictions(self.set);
         let shape = (self.labels.rows(), own.ncols());
         let all = self.gathering.of(own.into_raw_vec_and_offset().0, shape.1);
@@ -62,7 +62,7 @@ impl Measured {
 
 pub(super) struct Run<'a> {
     grower: Grower,
-    shard: MemoryShard,
+    shard: SiteShard,
     dataset: &'a Dataset<'a>,
     held_out: Option<&'a [bool]>,
     metrics: Vec<AnyMetric>,
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
             dataset,
             held_out,
             grower,
-            shard: MemoryShard::new(plan, dataset, held_out.unwrap_or_default(), cancel),
+            shard: SiteShard::new(plan, dataset, held_out.unwrap_or_default(), cancel),
             metrics,
             measured,
             history,

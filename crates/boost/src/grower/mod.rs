@@ -105,13 +105,17 @@ impl Grower {
     /// The ensemble with the open trees. One that is grown whole has no weight until it is done.
     pub fn ensemble_so_far(&self) -> Ensemble {
         let mut ensemble = self.ensemble.clone();
+        ensemble.trees.extend(self.open_trees());
+        ensemble
+    }
+
+    pub fn open_trees(&self) -> impl Iterator<Item = Tree> {
         let open = self.open.iter().flat_map(|round| &round.trees).enumerate();
-        for (index, open) in open.filter(|(_, tree)| tree.counts()) {
+        open.filter(|(_, tree)| tree.counts()).map(|(index, open)| {
             let tree = open.to_tree(&self.layout, self.rounds, self.plan.outputs_of(index));
             let counts = self.plan.params.layer_by_layer() || open.is_closed;
-            ensemble.trees.push(Tree { weight: if counts { tree.weight } else { 0.0 }, ..tree });
-        }
-        ensemble
+            Tree { weight: if counts { tree.weight } else { 0.0 }, ..tree }
+        })
     }
 
     /// The answer that carries the present stamp. Others are dropped and counted.

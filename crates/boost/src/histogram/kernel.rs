@@ -181,7 +181,7 @@ fn add<S: Simd, V: Lanes<S, L>, const L: usize>(
                 cells,
                 &mut fetcher,
             );
-        } else {
+        } else if !bytes.is_empty() {
             add_sparse::<S, V, L>(simd, start, lanes, cells);
         }
     }

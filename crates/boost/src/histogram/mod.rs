@@ -68,21 +68,23 @@ impl Summer<'_> {
         let totals = threads::map_if(worthwhile, jobs, |(plane, group, cells, parent)| {
             let target = self.target(plane, group);
             let additions = rows * self.additions_per_row(group);
-            // Each further part has tallies of its own to clear and merge.
-            let parts = additions / TASK_ADDITIONS.max(4 * cells.len());
+            // Each further part has tallies of its own to merge. A sparse group's additions miss the
+            // caches, so fewer of them pay for that.
+            let merging =
+                if target.row_bytes.is_some() { 4 * cells.len() } else { cells.len() / 2 };
+            let parts = additions / TASK_ADDITIONS.max(merging);
             let parts = if keeps_rows { 1 } else { parts.clamp(1, threads::count()) };
             let (mut tallies, total) = self.tally(&target, pieces, parts);
             let tallied = finish::Tallied {
-                features: &self.layout.features,
+                layout: self.layout,
                 group: &self.layout.groups[group],
                 bundles: &target.selection.bundles,
                 tallies: tallies.lanes_mut(),
                 total: &total[..width],
+                cells,
+                parent,
             };
-            finish::complete(self.level, tallied, cells);
-            if let Some(parent) = parent {
-                finish::combine::<true>(self.level, parent, cells);
-            }
+            finish::complete(self.level, tallied);
             (group, total)
         });
         let first_totals = totals.iter().filter(|(group, _)| *group == 0);
@@ -115,7 +117,8 @@ impl Summer<'_> {
     }
 
     fn target(&self, plane: usize, group: usize) -> Target<'_> {
-        let stored_bytes = self.layout.byte_columns + 4 * self.shape.lanes();
+        let stored_bytes =
+            self.layout.byte_columns + 2 * self.layout.wide_columns + 4 * self.shape.lanes();
         Target {
             level: self.level,
             group,
@@ -138,18 +141,17 @@ impl Summer<'_> {
         let used = ..self.layout.groups[target.group].tallies * target.plane_lanes;
         if parts == 1 {
             let mut tallies = self.pools.tallies.take();
-            tallies.lanes_mut()[used].fill(0);
             let total = kernel::add_rows(target, pieces, tallies.lanes_mut());
             return (tallies, total);
         }
         let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
         let [first, second] = split_pieces(pieces, rows * (parts / 2) / parts);
-        let ((mut tallies, mut total), (other, other_total)) = threads::join_if(
+        let ((mut tallies, mut total), (mut other, other_total)) = threads::join_if(
             true,
             || self.tally(target, &first, parts / 2),
             || self.tally(target, &second, parts - parts / 2),
         );
-        finish::combine::<false>(self.level, &mut tallies.lanes_mut()[used], other.lanes());
+        finish::absorb(self.level, &mut tallies.lanes_mut()[used], other.lanes_mut());
         finish::combine::<false>(self.level, &mut total, &other_total);
         (tallies, total)
     }

@@ -23,7 +23,7 @@ pub(crate) fn waiting_bytes(site: &Site) -> usize {
 #[derive(Debug)]
 pub(crate) struct Pools {
     pub(super) histograms: Arc<Pool>,
-    /// Room for one plane of any one group.
+    /// Room for one plane of any one group. They are zero when taken, and must be when dropped.
     pub(super) tallies: Arc<Pool>,
     /// The number of histograms that may wait.
     pub room: usize,
@@ -60,7 +60,7 @@ impl Pool {
         Arc::new(Self { bytes: lanes * size_of::<i64>(), free, live: AtomicUsize::new(0) })
     }
 
-    /// A histogram with any contents.
+    /// A buffer as it was dropped, or a new one of zeros.
     pub fn take(self: &Arc<Self>) -> Histogram {
         self.live.fetch_add(1, Ordering::Relaxed);
         let lists = self.free.iter().cycle().skip(threads::index()).take(self.free.len());

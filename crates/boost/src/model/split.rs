@@ -39,7 +39,7 @@ impl Threshold {
     /// Orders thresholds of either kind by value.
     pub fn compare(&self, other: &Self) -> Ordering {
         let by_float = (self.floor_f64() + 0.0).total_cmp(&(other.floor_f64() + 0.0));
-        by_float.then(self.floor_i64().cmp(&other.floor_i64()))
+        by_float.then_with(|| self.floor_i64().cmp(&other.floor_i64()))
     }
 }
 

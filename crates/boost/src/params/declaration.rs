@@ -95,6 +95,29 @@ impl Declaration {
     }
 }
 
+/// What XGBoost, LightGBM, CatBoost and scikit-learn call some of the parameters.
+const NAMES_ELSEWHERE: &[(&str, &[&str])] = &[
+    ("n_estimators", &["iterations", "num_iterations", "num_boost_round", "max_iter"]),
+    ("learning_rate", &["eta"]),
+    ("max_depth", &["depth"]),
+    ("max_leaves", &["num_leaves", "max_leaf_nodes"]),
+    ("max_bin", &["border_count"]),
+    ("min_child_samples", &["min_data_in_leaf", "min_samples_leaf"]),
+    ("min_split_gain", &["gamma", "min_gain_to_split"]),
+    ("reg_lambda", &["lambda", "lambda_l2", "l2_leaf_reg", "l2_regularization"]),
+    ("reg_alpha", &["lambda_l1"]),
+    ("subsample", &["bagging_fraction"]),
+    ("colsample_bytree", &["feature_fraction"]),
+    ("colsample_bylevel", &["rsm"]),
+    ("objective", &["loss", "loss_function"]),
+    ("eval_metric", &["metric"]),
+    ("class_weight", &["scale_pos_weight", "is_unbalance", "auto_class_weights"]),
+    ("categorical_features", &["cat_features"]),
+    ("dropout", &["rate_drop", "drop_rate"]),
+    ("n_jobs", &["nthread", "num_threads", "thread_count"]),
+    ("random_state", &["seed", "random_seed"]),
+];
+
 impl Params {
     /// The declaration of a parameter, or an error that suggests the nearest name.
     pub fn declaration(name: &str) -> Result<&'static Declaration> {
@@ -102,8 +125,10 @@ impl Params {
             let likeness = |declared: &Declaration| strsim::jaro_winkler(name, declared.name);
             let nearest =
                 Self::DECLARATIONS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-            let hint = nearest.filter(|nearest| likeness(nearest) > 0.8);
-            let hint = hint.map(|nearest| format!("; did you mean `{}`?", nearest.name));
+            let theirs = NAMES_ELSEWHERE.iter().find(|(_, others)| others.contains(&name));
+            let nearest = nearest.filter(|nearest| likeness(nearest) > 0.88).map(|it| it.name);
+            let hint = theirs.map(|(own, _)| *own).or(nearest);
+            let hint = hint.map(|own| format!("; did you mean `{own}`?"));
             Error::parameter(name, format!("is unknown{}", hint.unwrap_or_default()))
         })
     }

@@ -29,8 +29,8 @@ parameters! {
     objective: Objective, ANY;
     /// The level of the quantile loss (0.5 if unset), or several levels that never cross.
     quantile: Quantiles, ANY;
-    /// Where the Huber loss turns linear, in the target's units. Unset, it is the targets' median
-    /// distance from their median.
+    /// Where the Huber loss turns linear, in the target's units. Unset, it is the median distance
+    /// from the targets' median, of those that differ from it.
     huber_delta: f64, POSITIVE;
     /// The power of the Tweedie loss: near 1 it is Poisson's, near 2 gamma's.
     tweedie_variance_power: f64 = 1.5, between(1, 2);

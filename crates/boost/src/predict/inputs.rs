@@ -1,8 +1,10 @@
 //! Sorts a feature's values into slots: only as many as the model's splits can tell apart.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fearless_simd::{Simd, dispatch};
+use foldhash::HashMap;
 use sapwood_core::Column;
 use sapwood_core::simd::Level;
 
@@ -34,14 +36,21 @@ pub(super) enum Reader {
 const UNUSED_LEVEL_BIN: u32 = 1;
 
 impl Input {
+    /// The slot of a number's bin.
+    #[inline(always)]
+    pub fn slot_of(&self, bin: u32) -> u32 {
+        let is_zero =
+            matches!(&self.reader, Reader::Number { zero_bins, .. } if zero_bins.contains(&bin));
+        self.slots.start + if is_zero { 0 } else { bin }
+    }
+
     /// The slot of a sparse column's value.
-    #[inline]
-    pub fn slot_of(&self, value: f64) -> u32 {
-        let Reader::Number { ladder, zero_bins } = &self.reader else {
+    #[inline(always)]
+    pub fn sparse_slot<S: Simd>(&self, simd: S, value: f64) -> u32 {
+        let Reader::Number { ladder, .. } = &self.reader else {
             unreachable!("kinds were checked");
         };
-        self.slots.start
-            + Some(ladder.bin_of(value)).filter(|bin| !zero_bins.contains(bin)).unwrap_or(0)
+        self.slot_of(ladder.bin_of(simd, value))
     }
 
     /// Calls `visit` with the position and a slot of each of the `buffer.len()` rows from `start`.
@@ -97,7 +106,7 @@ pub(super) enum Question {
 }
 
 /// Every input of a model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Inputs {
     /// By ascending source.
     pub inputs: Vec<Input>,
@@ -105,6 +114,8 @@ pub(super) struct Inputs {
     pub sets: Vec<Vec<u32>>,
     /// The positions of those that no table answers.
     pub united_sets: Vec<u32>,
+    /// The positions of the sets that hold each slot, and where each slot's start and end.
+    sets_by_slot: (Vec<u32>, Vec<usize>),
     /// For each source up to the last in use, one more than the position of its first input.
     first_of_source: Vec<u32>,
 }
@@ -120,50 +131,67 @@ fn key(split: &Split) -> InputKey {
 /// Turns splits into questions while a model is compiled.
 pub(super) struct Asker {
     inputs: Inputs,
-    /// Each input's key and thresholds.
-    known: Vec<(InputKey, Vec<Threshold>)>,
+    /// The position of each key's input.
+    positions: HashMap<InputKey, u32>,
+    /// For each distinct threshold of an input, the last slot that is at most it.
+    last_slots: HashMap<(InputKey, ThresholdBits), u32>,
     set_positions: HashMap<Vec<u32>, u32>,
+}
+
+type ThresholdBits = (bool, u64);
+
+fn bits(threshold: Threshold) -> ThresholdBits {
+    match threshold {
+        Threshold::Float(value) => (false, value.to_bits()),
+        Threshold::Integer(value) => (true, value as u64),
+    }
 }
 
 impl Asker {
     pub fn new(ensemble: &Ensemble) -> Self {
         let mut uses: BTreeMap<InputKey, (Vec<Threshold>, Vec<u32>)> = BTreeMap::new();
+        let mut last_slots = HashMap::default();
         for split in ensemble.trees.iter().flat_map(|tree| tree.splits()) {
-            let (thresholds, levels) = uses.entry(key(split)).or_default();
-            match &split.rule {
-                Rule::AtMost(threshold) => thresholds.push(*threshold),
-                Rule::Levels(set) => levels.extend(set),
+            match split.rule {
+                Rule::AtMost(threshold) => {
+                    if last_slots.insert((key(split), bits(threshold)), 0).is_none() {
+                        uses.entry(key(split)).or_default().0.push(threshold);
+                    }
+                }
+                Rule::Levels(ref set) => uses.entry(key(split)).or_default().1.extend(set),
             }
         }
         let sources = uses.last_key_value().map_or(0, |((source, ..), _)| *source as usize + 1);
         let mut first_of_source = vec![0; sources];
-        let (mut inputs, mut known, mut end) = (Vec::new(), Vec::new(), EMPTY_SLOT + 1);
-        for (key @ (source, on_levels, zero_is_missing), (mut thresholds, levels)) in uses {
+        let (mut inputs, mut positions, mut end) = (Vec::new(), HashMap::default(), EMPTY_SLOT + 1);
+        for (key @ (source, on_levels, zero_is_missing), (thresholds, levels)) in uses {
             let (reader, slots) = if on_levels {
                 level_reader(&levels)
             } else {
-                number_reader(&mut thresholds, zero_is_missing)
+                number_reader(thresholds, zero_is_missing, |threshold, bin| {
+                    last_slots.insert((key, bits(threshold)), end + bin);
+                })
             };
+            positions.insert(key, inputs.len() as u32);
             inputs.push(Input {
                 source: source as usize,
                 slots: end..end + slots,
                 reader,
                 table: None,
             });
-            known.push((key, thresholds));
             end += slots;
             if first_of_source[source as usize] == 0 {
                 first_of_source[source as usize] = inputs.len() as u32;
             }
         }
-        let inputs = Inputs { inputs, sets: Vec::new(), united_sets: Vec::new(), first_of_source };
-        Self { inputs, known, set_positions: HashMap::new() }
+        let inputs = Inputs { inputs, first_of_source, ..Inputs::default() };
+        Self { inputs, positions, last_slots, set_positions: HashMap::default() }
     }
 
     /// The input that a split of the ensemble reads, its first slot, and the question.
     pub fn ask(&mut self, split: &Split) -> (u32, u32, Question) {
-        let position = self.known.partition_point(|(known, _)| *known < key(split));
-        let input = &self.inputs.inputs[position];
+        let position = self.positions[&key(split)];
+        let input = &self.inputs.inputs[position as usize];
         let (first, missing_left) = (input.slots.start, split.missing_left);
         let question = match (&split.rule, &input.reader) {
             (Rule::Levels(levels), Reader::Levels(bins)) => {
@@ -174,21 +202,22 @@ impl Asker {
                     self.inputs.sets.len() as u32 - 1
                 }))
             }
-            (Rule::AtMost(wanted), _) => {
-                let below = self.known[position].1.partition_point(|it| it.compare(wanted).is_lt());
-                Question::UpTo { last: first + 1 + below as u32, missing_left }
-            }
+            (&Rule::AtMost(threshold), _) => Question::UpTo {
+                last: self.last_slots[&(key(split), bits(threshold))],
+                missing_left,
+            },
             (Rule::Levels(_), Reader::Number { .. }) => unreachable!("the key has the rule's kind"),
         };
-        (position as u32, first, question)
+        (position, first, question)
     }
 
-    /// The slots of all inputs.
-    pub fn slots(&self) -> u32 {
-        self.inputs.slots()
+    /// The inputs, without the sets that are yet to be asked about.
+    pub fn inputs(&self) -> &Inputs {
+        &self.inputs
     }
 
     pub fn finish(mut self) -> Inputs {
+        self.inputs.sets_by_slot = self.inputs.invert_sets();
         let Inputs { inputs, sets, united_sets, .. } = &mut self.inputs;
         let mut by_input: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
         for (position, set) in (0..).zip(&*sets) {
@@ -209,16 +238,24 @@ impl Asker {
     }
 }
 
-fn number_reader(thresholds: &mut Vec<Threshold>, zero_is_missing: bool) -> (Reader, u32) {
+/// Tells `placed` the last bin that is at most each threshold.
+fn number_reader(
+    mut thresholds: Vec<Threshold>,
+    zero_is_missing: bool,
+    mut placed: impl FnMut(Threshold, u32),
+) -> (Reader, u32) {
     let band = Missing::ZERO_BAND;
     if zero_is_missing {
         thresholds.extend([(-band).next_down(), band].map(Threshold::Float));
     }
     thresholds.sort_unstable_by(Threshold::compare);
+    for (equals, bin) in thresholds.chunk_by(|a, b| a.compare(b).is_eq()).zip(1..) {
+        equals.iter().for_each(|&threshold| placed(threshold, bin));
+    }
     thresholds.dedup_by(|a, b| a.compare(b).is_eq());
-    let ladder = Box::new(Ladder::new(thresholds));
-    let zero_bins =
-        if zero_is_missing { ladder.bin_of(-band)..ladder.bin_of(band) + 1 } else { 0..0 };
+    let ladder = Box::new(Ladder::new(&thresholds));
+    let bin = |value| dispatch!(Level::baseline(), simd => ladder.bin_of(simd, value));
+    let zero_bins = if zero_is_missing { bin(-band)..bin(band) + 1 } else { 0..0 };
     (Reader::Number { ladder, zero_bins }, thresholds.len() as u32 + 2)
 }
 
@@ -236,6 +273,31 @@ fn level_reader(levels: &[u32]) -> (Reader, u32) {
 impl Inputs {
     pub fn slots(&self) -> u32 {
         self.inputs.last().map_or(EMPTY_SLOT + 1, |input| input.slots.end)
+    }
+
+    /// The positions of the sets that hold a slot.
+    #[inline]
+    pub fn sets_with(&self, slot: u32) -> &[u32] {
+        let (sets, bounds) = &self.sets_by_slot;
+        &sets[bounds[slot as usize]..bounds[slot as usize + 1]]
+    }
+
+    fn invert_sets(&self) -> (Vec<u32>, Vec<usize>) {
+        let (mut bounds, mut total) = (vec![0; self.slots() as usize + 1], 0);
+        self.sets.iter().flatten().for_each(|&slot| bounds[slot as usize] += 1);
+        for bound in &mut bounds {
+            total += *bound;
+            *bound = total;
+        }
+        // Filling each slot's part from its end leaves its bound at its start.
+        let mut sets = vec![0; total];
+        for (position, set) in (0..).zip(&self.sets) {
+            for &slot in set {
+                bounds[slot as usize] -= 1;
+                sets[bounds[slot as usize]] = position;
+            }
+        }
+        (sets, bounds)
     }
 
     /// What a block's sets cost, in masks to unite.

@@ -1,6 +1,7 @@
 //! The prediction form of an ensemble.
 
 mod decisions;
+mod fan;
 mod inputs;
 mod program;
 mod set_table;
@@ -10,6 +11,7 @@ mod walk;
 use std::borrow::Cow;
 
 pub(crate) use decisions::Decisions;
+use fan::FAN_TREES;
 use fearless_simd::dispatch;
 use inputs::Reader;
 use ndarray::Array2;
@@ -51,7 +53,11 @@ impl Predictor {
         let set_members = program.inputs.cost_of_sets();
         let block =
             4 * program.gates.len() + 4 * program.inputs.slots() as usize + set_members + 1000;
-        let walk: usize = program.trees.iter().map(|tree| 5 * tree.code_bits() + 10).sum();
+        let walks = program.trees.chunks(FAN_TREES).zip(&program.fans).flat_map(|(trees, fan)| {
+            trees.iter().map(|tree| if fan.is_some() { 10 } else { 4 * tree.depth as usize + 6 })
+        });
+        let walk =
+            walks.sum::<usize>() + 10 * program.inputs.inputs.len() + program.inputs.sets.len() / 2;
         let fits = program.trees.iter().all(|tree| tree.code_bits() <= MAX_CODE_BITS);
         Self {
             level: simd::level(),
@@ -76,7 +82,7 @@ impl Predictor {
             features,
             self.bias.len(),
             |walker, scores| {
-                walker.add_scores(scores);
+                dispatch!(self.level, simd => walker.add_scores(simd, scores));
                 finish(scores);
             },
             |slicer, scores| {
@@ -128,12 +134,15 @@ impl Predictor {
     /// what [`Tree::partition`](crate::Tree::partition) gives, for all trees at once.
     pub fn apply(&self, features: &Features<'_>) -> Result<Array2<u32>> {
         let trees = &self.program.trees;
-        let node = |tree: &FlatTree, code: usize| self.program.leaf_nodes[tree.first_node + code];
+        let node = |tree: &FlatTree, code: usize| self.program.leaf_nodes[tree.first_leaf + code];
         self.run(
             features,
             trees.len(),
             |walker, leaves| {
-                walker.visit_codes(|tree, code| leaves[tree.position] = node(tree, code))
+                let found = dispatch!(self.level, simd => walker.leaves(simd));
+                for (tree, leaf) in trees.iter().zip(found) {
+                    leaves[tree.position] = self.program.leaf_nodes[leaf as usize];
+                }
             },
             |slicer, leaves| {
                 for tree in trees {
@@ -151,7 +160,7 @@ impl Predictor {
         &self,
         features: &Features<'_>,
         width: usize,
-        by_row: impl Fn(&Walker<'_, '_>, &mut [T]) + Sync,
+        by_row: impl Fn(&Walker<'_>, &mut [T]) + Sync,
         by_block: impl Fn(&mut Slicer<'_>, &mut [T]) + Sync,
     ) -> Result<Array2<T>> {
         self.check(features)?;
@@ -169,8 +178,10 @@ impl Predictor {
                     dispatch!(self.level, simd => slicer.load(simd, features, rows));
                     by_block(slicer, results);
                 } else {
+                    let mut walker = Walker::new(&self.program);
                     for (row, results) in rows.zip(results.chunks_exact_mut(width)) {
-                        by_row(&Walker::new(self.level, &self.program, features, row), results);
+                        dispatch!(self.level, simd => walker.load(simd, features, row));
+                        by_row(&walker, results);
                     }
                 }
             }

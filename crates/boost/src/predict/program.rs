@@ -1,22 +1,24 @@
-//! The trees, flattened for the two ways of running them.
+//! The trees, flattened for the three ways of running them.
 
 use std::ops::Range;
 
+use super::fan::{FAN_TREES, Fan};
 use super::inputs::{Asker, EMPTY_SLOT, Inputs, Question};
 use crate::{Ensemble, Tree};
 
-/// Marks a [`Fork`]'s child as a leaf's code.
+/// Marks a [`Fork`]'s limit as a leaf's position among all. No slot is this high.
 pub(super) const LEAF: u32 = 1 << 31;
-/// Marks a [`Fork`] as asking about a set, whose position is in `span`.
-pub(super) const AMONG: u32 = u32::MAX;
 
-/// A split for one row at a time: left if its slot is within `low..=low + span`.
-#[derive(Clone, Copy, Debug)]
+/// A node for one row at a time: the row moves to `left`, or to the fork after it if the slot at
+/// its `probe` is above the `limit`. A leaf leads to itself.
+///
+/// Each input has two probes. A missing value is below every limit at the first, and above every
+/// split's at the second. Each set then has one, which is 0 if the row is in it and else 1.
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Fork {
-    pub input: u32,
-    pub low: u32,
-    pub span: u32,
-    pub children: [u32; 2],
+    pub probe: u32,
+    pub limit: u32,
+    pub left: u32,
 }
 
 /// A split for a block of rows. The leaves under it, counted from the left, are `first..end`,
@@ -36,17 +38,27 @@ pub(super) struct FlatTree {
     /// Its position in the ensemble.
     pub position: usize,
     pub outputs: Range<usize>,
-    /// Its forks and its gates, parents first.
+    /// Its gates, parents first.
     pub splits: Range<usize>,
-    /// The first fork, or the only leaf.
+    /// Its first fork.
     pub root: u32,
+    /// The most splits above a leaf.
+    pub depth: u32,
+    /// Whether it has every node of every layer, in order, and one split for a whole layer.
+    pub is_oblivious: bool,
     /// Where its contributions start, by code, then output.
     pub first_value: usize,
-    /// Where its leaves' node numbers start, by code.
-    pub first_node: usize,
+    /// Where its leaves start among all, by code. With one output, that is `first_value` too.
+    pub first_leaf: usize,
 }
 
 impl FlatTree {
+    /// Where the contributions of the leaf with this code start.
+    #[inline(always)]
+    pub fn values_of(&self, code: usize) -> usize {
+        self.first_value + code * self.outputs.len()
+    }
+
     pub fn code_bits(&self) -> usize {
         (self.splits.len() + 1).next_power_of_two().ilog2() as usize
     }
@@ -57,7 +69,11 @@ pub(super) struct Program {
     pub inputs: Inputs,
     /// Trees with one output come first, grouped by it.
     pub trees: Vec<FlatTree>,
+    /// The runs of those trees that have the same outputs.
+    pub runs: Vec<Range<usize>>,
     pub forks: Vec<Fork>,
+    /// One for each [`FAN_TREES`] trees, if they suit it.
+    pub fans: Vec<Option<Fan>>,
     pub gates: Vec<Gate>,
     /// Ends in 256 spare values, so that any byte can index from any tree's first.
     pub values: Vec<f64>,
@@ -73,10 +89,17 @@ impl Program {
         let trees = order
             .into_iter()
             .map(|(position, tree)| parts.add(ensemble, position, tree, &mut asker));
-        let trees = trees.collect();
+        let trees: Vec<FlatTree> = trees.collect();
         let Parts { forks, gates, mut values, leaf_nodes } = parts;
         values.extend([0.0; 256]);
-        Self { inputs: asker.finish(), trees, forks, gates, values, leaf_nodes }
+        let inputs = asker.finish();
+        let fans = trees.chunks(FAN_TREES).map(|it| Fan::new(it, &forks, &inputs.inputs)).collect();
+        let mut end = 0;
+        let runs = trees.chunk_by(|a, b| a.outputs == b.outputs).map(|run| {
+            end += run.len();
+            end - run.len()..end
+        });
+        Self { inputs, runs: runs.collect(), trees, forks, fans, gates, values, leaf_nodes }
     }
 }
 
@@ -98,27 +121,36 @@ impl Parts {
     ) -> FlatTree {
         let spans = leaf_spans(tree);
         let code = |node: usize| spans[node].start ^ spans[node].start >> 1;
-        let mut next_fork = self.forks.len() as u32..;
-        let targets: Vec<u32> = (tree.nodes.iter().enumerate())
-            .map(|(index, node)| {
-                node.branch.as_ref().and_then(|_| next_fork.next()).unwrap_or(LEAF | code(index))
-            })
-            .collect();
+        let root = self.forks.len() as u32;
+        // Each node's fork and depth. Siblings get neighbouring forks.
+        let (mut places, mut next) = (vec![(root, 0); tree.nodes.len()], root + 1);
+        for (index, node) in tree.nodes.iter().enumerate() {
+            for child in node.branch.iter().flat_map(|branch| branch.children) {
+                places[child as usize] = (next, places[index].1 + 1);
+                next += 1;
+            }
+        }
+        self.forks.resize(next as usize, Fork::default());
         let flat = FlatTree {
             position,
             outputs: tree.outputs.clone(),
-            splits: self.forks.len()..next_fork.start as usize,
-            root: targets[0],
+            splits: self.gates.len()..self.gates.len() + tree.nodes.len() / 2,
+            root,
+            depth: places.iter().map(|place| place.1).max().unwrap_or(0),
+            is_oblivious: false,
             first_value: self.values.len(),
-            first_node: self.leaf_nodes.len(),
+            first_leaf: self.leaf_nodes.len(),
         };
         let (codes, width) = (1 << flat.code_bits(), tree.outputs.len());
         self.values.resize(flat.first_value + codes * width, 0.0);
-        self.leaf_nodes.resize(flat.first_node + codes, 0);
+        self.leaf_nodes.resize(flat.first_leaf + codes, 0);
         for (index, node) in tree.nodes.iter().enumerate() {
+            let place = places[index].0;
             let Some(branch) = &node.branch else {
                 let code = code(index) as usize;
-                self.leaf_nodes[flat.first_node + code] = index as u32;
+                let limit = LEAF | (flat.first_leaf + code) as u32;
+                self.forks[place as usize] = Fork { probe: 0, limit, left: place };
+                self.leaf_nodes[flat.first_leaf + code] = index as u32;
                 for (slot, &value) in
                     self.values[flat.first_value + code * width..].iter_mut().zip(tree.value(index))
                 {
@@ -127,17 +159,16 @@ impl Parts {
                 continue;
             };
             let (input, missing, question) = asker.ask(&branch.split);
-            let (low, span, masks) = match question {
-                Question::UpTo { last, missing_left: true } => {
-                    (missing, last - missing, [last, missing])
+            let (probe, limit, masks) = match question {
+                Question::UpTo { last, missing_left: true } => (2 * input, last, [last, missing]),
+                Question::UpTo { last, .. } => (2 * input + 1, last, [last, EMPTY_SLOT]),
+                Question::Among(set) => {
+                    let inputs = asker.inputs();
+                    (2 * inputs.inputs.len() as u32 + set, 0, [inputs.slots() + set, EMPTY_SLOT])
                 }
-                Question::UpTo { last, .. } => {
-                    (missing + 1, last - missing - 1, [last, EMPTY_SLOT])
-                }
-                Question::Among(set) => (AMONG, set, [asker.slots() + set, EMPTY_SLOT]),
             };
-            let children = branch.children.map(|child| targets[child as usize]);
-            self.forks.push(Fork { input, low, span, children });
+            let left = places[branch.children[0] as usize].0;
+            self.forks[place as usize] = Fork { probe, limit, left };
             let middle = spans[branch.children[1] as usize].start;
             self.gates.push(Gate {
                 masks,
@@ -146,7 +177,13 @@ impl Parts {
                 end: spans[index].end,
             });
         }
-        flat
+        let gates = &self.gates[flat.splits.clone()];
+        let is_oblivious = gates.len() + 1 == 1 << flat.depth.min(63)
+            && (1..).zip(gates).all(|(node, gate): (usize, _)| {
+                gate.end - gate.first == 1 << (flat.depth - node.ilog2())
+                    && gate.masks == gates[(1 << node.ilog2()) - 1].masks
+            });
+        FlatTree { is_oblivious, ..flat }
     }
 }
 

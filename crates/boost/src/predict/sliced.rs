@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::{mask8x64, prelude::*, u8x64, u64x8};
+use bytemuck::Zeroable;
+use fearless_simd::{f64x8, mask8x64, prelude::*, u8x64, u64x8};
 use fearless_simd_macros::simd;
 use sapwood_core::Features;
 
@@ -18,6 +19,7 @@ pub(super) const BLOCK_ROWS: usize = 512;
 pub(super) const MAX_CODE_BITS: usize = 16;
 /// Trees whose values are added in one pass over a block's scores.
 const TREES_A_PASS: usize = 4;
+const VECTOR_TREES_A_PASS: usize = 8;
 
 /// One bit for each row of a block.
 pub(super) type Mask = [u64; BLOCK_ROWS / 64];
@@ -33,6 +35,8 @@ pub(super) struct Slicer<'a> {
     beyond: Vec<Line>,
     /// The positions and slots of the rows, for an input with a table of sets.
     entries: Vec<(usize, u32)>,
+    /// For trees with several outputs.
+    sums: Vec<Line>,
     rows: usize,
 }
 
@@ -46,6 +50,7 @@ impl<'a> Slicer<'a> {
             masks: lines(masks),
             beyond: lines(splits + 2),
             entries: Vec::new(),
+            sums: Vec::new(),
             rows: 0,
         }
     }
@@ -68,7 +73,7 @@ impl<'a> Slicer<'a> {
             for (position, row) in rows.clone().enumerate() {
                 for (column, value) in matrix.row(row) {
                     for (_, input) in inputs.of_source(columns.len() + column) {
-                        enter(masks, position, input.slot_of(value));
+                        enter(masks, position, input.sparse_slot(simd, value));
                     }
                 }
             }
@@ -100,7 +105,7 @@ impl<'a> Slicer<'a> {
                 let mut absent = u64x8::splat(simd, u64::MAX);
                 masks[slots(&input.slots)].iter().for_each(|mask| absent &= !vector(mask));
                 let value = features.sparse().map_or(0.0, |matrix| matrix.absent());
-                let mask = &mut masks[input.slot_of(value) as usize];
+                let mask = &mut masks[input.sparse_slot(simd, value) as usize];
                 (vector(mask) | absent).store_array(mask);
             }
             if let Reader::Number { .. } = input.reader {
@@ -122,6 +127,7 @@ impl<'a> Slicer<'a> {
     }
 
     /// The rows that a split sends left, whether or not they reach it.
+    #[inline(always)]
     pub fn left(&self, gate: &Gate) -> Mask {
         let masks: &[Mask] = bytemuck::cast_slice(&self.masks);
         let [first, second] = gate.masks.map(|mask| &masks[mask as usize]);
@@ -131,6 +137,9 @@ impl<'a> Slicer<'a> {
     /// Finds each row's leaf in one tree, for [`Self::code_byte`].
     #[inline(always)]
     fn route<S: Simd>(&mut self, simd: S, tree: &FlatTree) {
+        if tree.is_oblivious {
+            return;
+        }
         let masks: &[Mask] = bytemuck::cast_slice(&self.masks);
         let beyond: &mut [Mask] = bytemuck::cast_slice_mut(&mut self.beyond);
         let vector =
@@ -143,18 +152,33 @@ impl<'a> Slicer<'a> {
         }
     }
 
+    /// One bit of each row's code in the tree that was routed last.
+    #[inline(always)]
+    fn code_bit<S: Simd>(&self, simd: S, tree: &FlatTree, bit: usize) -> u64x8<S> {
+        if tree.is_oblivious {
+            // The turns spell the leaf's place, and a Gray code's bit says where two of them differ.
+            let (gates, layer) =
+                (&self.program.gates[tree.splits.clone()], tree.depth as usize - 1 - bit);
+            let own = u64x8::load_array(simd, self.left(&gates[(1 << layer) - 1]));
+            let Some(above) = layer.checked_sub(1) else { return !own };
+            return own ^ u64x8::load_array(simd, self.left(&gates[(1 << above) - 1]));
+        }
+        // A Gray code's bit flips at each odd multiple of its value.
+        let beyond: &[Mask] = bytemuck::cast_slice(&self.beyond[..=tree.splits.len()]);
+        let (mut plane, mut place) = (u64x8::splat(simd, 0), 1 << bit);
+        while place < beyond.len() {
+            plane ^= u64x8::load_array_ref(simd, &beyond[place]);
+            place += 2 << bit;
+        }
+        plane
+    }
+
     /// One byte of each row's code in the tree that was routed last.
     #[inline(always)]
     fn code_byte<S: Simd>(&self, simd: S, tree: &FlatTree, byte: usize, codes: &mut CodeBytes) {
-        let beyond: &[Mask] = bytemuck::cast_slice(&self.beyond[..=tree.splits.len()]);
         let mut bytes = [u8x64::splat(simd, 0); BLOCK_ROWS / 64];
         for bit in 8 * byte..tree.code_bits().min(8 * byte + 8) {
-            // A Gray code's bit flips at each odd multiple of its value.
-            let (mut plane, mut place) = (u64x8::splat(simd, 0), 1 << bit);
-            while place < beyond.len() {
-                plane ^= u64x8::load_array_ref(simd, &beyond[place]);
-                place += 2 << bit;
-            }
+            let plane = self.code_bit(simd, tree, bit);
             // Reading the words back from memory is quicker than picking them out of a register.
             let plane = plane.to_array();
             for (bytes, &word) in bytes.iter_mut().zip(std::hint::black_box(&plane)) {
@@ -190,23 +214,43 @@ impl<'a> Slicer<'a> {
     pub fn add_scores<S: Simd>(&mut self, simd: S, scores: &mut [f64]) {
         let program = self.program;
         let outputs = scores.len() / self.rows;
-        for trees in program.trees.chunk_by(|a, b| a.outputs == b.outputs) {
+        for trees in program.runs.iter().map(|run| &program.trees[run.clone()]) {
             let Range { start: first, end } = trees[0].outputs;
             if end - first == 1 {
                 let sums = self.sum_scalar_trees(simd, trees);
-                scores[first..]
-                    .iter_mut()
-                    .step_by(outputs)
-                    .zip(sums)
-                    .for_each(|(score, sum)| *score += sum);
-                continue;
+                let scores = scores[first..].iter_mut().step_by(outputs);
+                scores.zip(sums).for_each(|(score, sum)| *score += sum);
+            } else {
+                self.sum_vector_trees(simd, trees);
+                let sums = self.sums.chunks_exact((end - first).div_ceil(8));
+                for (scores, sums) in scores.chunks_exact_mut(outputs).zip(sums) {
+                    let sums: &[f64] = bytemuck::cast_slice(sums);
+                    scores[first..end].iter_mut().zip(sums).for_each(|(score, sum)| *score += sum);
+                }
             }
-            for tree in trees {
-                self.visit_codes(simd, tree, |row, code| {
-                    let values = &program.values[tree.first_value + code * (end - first)..];
-                    let scores = &mut scores[row * outputs..][first..end];
-                    scores.iter_mut().zip(values).for_each(|(score, value)| *score += value);
-                });
+        }
+    }
+
+    /// Leaves each row's sums in `self.sums`, padded to whole lines.
+    #[inline(always)]
+    fn sum_vector_trees<S: Simd>(&mut self, simd: S, trees: &[FlatTree]) {
+        let (values, lines) = (&self.program.values, trees[0].outputs.len().div_ceil(8));
+        self.sums.clear();
+        self.sums.resize(self.rows * lines, Zeroable::zeroed());
+        let mut starts = [[0; BLOCK_ROWS]; VECTOR_TREES_A_PASS];
+        for pass in trees.chunks(VECTOR_TREES_A_PASS) {
+            for (tree, starts) in pass.iter().zip(&mut starts) {
+                self.visit_codes(simd, tree, |row, code| starts[row] = tree.values_of(code));
+            }
+            let sums: &mut [[f64; 8]] = bytemuck::cast_slice_mut(&mut self.sums);
+            for (row, sums) in sums.chunks_exact_mut(lines).enumerate().take(BLOCK_ROWS) {
+                for (line, sums) in sums.iter_mut().enumerate() {
+                    let mut sum = f64x8::load_array_ref(simd, sums);
+                    for starts in &starts[..pass.len()] {
+                        sum += f64x8::from_slice(simd, &values[starts[row] + 8 * line..][..8]);
+                    }
+                    sum.store_array(sums);
+                }
             }
         }
     }

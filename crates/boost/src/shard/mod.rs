@@ -25,7 +25,7 @@ use crate::plan::Plan;
 use crate::protocol::{Answer, Finding, Orders, Path, Query, Shard, Stamped, Step};
 use crate::split::{Penalties, Scorer, Searcher};
 
-pub(crate) struct MemoryShard {
+pub(crate) struct SiteShard {
     level: Level,
     plan: Arc<Plan>,
     binned: Arc<Binned>,
@@ -52,7 +52,7 @@ pub(crate) struct MemoryShard {
     cancel: Cancel,
 }
 
-impl MemoryShard {
+impl SiteShard {
     /// `held_out` marks the training rows that are only measured; it may be empty.
     pub fn new(
         plan: &Arc<Plan>,
@@ -241,7 +241,7 @@ impl MemoryShard {
     }
 }
 
-impl Shard for MemoryShard {
+impl Shard for SiteShard {
     fn apply(&mut self, step: Step) {
         match step {
             Step::BeginRound(round) => return self.begin_round(round),

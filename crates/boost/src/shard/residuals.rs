@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use sapwood_core::random::Purpose;
 use sapwood_core::{ExactSum, threads};
 
-use super::MemoryShard;
+use super::SiteShard;
 use super::rows::{Divider, RowSet};
 use crate::protocol::Path;
 use crate::split::Values;
@@ -20,7 +20,7 @@ const SPREAD_SHARE: f64 = 0.7;
 /// A leaf's quantile is read off about this many of its rows, drawn anew each round.
 const LEAF_SAMPLE_ROWS: usize = 4096;
 
-impl MemoryShard {
+impl SiteShard {
     /// Each row's target less its score, and its weight, for one output.
     fn residuals<'a>(
         &self,

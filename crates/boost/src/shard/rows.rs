@@ -26,8 +26,14 @@ pub(crate) struct Segment {
 }
 
 /// Rows of several blocks, by ascending block. No segment is empty.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct RowSet(Vec<Segment>);
+
+impl Clone for RowSet {
+    fn clone(&self) -> Self {
+        Self(threads::map_if(self.len() >= 8 * PARALLEL_ROWS, &self.0, Segment::clone))
+    }
+}
 
 impl FromIterator<Segment> for RowSet {
     fn from_iter<I: IntoIterator<Item = Segment>>(segments: I) -> Self {

@@ -6,14 +6,14 @@ use fearless_simd::dispatch;
 use ndarray::Array2;
 use sapwood_core::{Link, Result, threads};
 
-use super::MemoryShard;
+use super::SiteShard;
 use super::explorer::Leaf;
 use super::rows::{Divider, RowSet, Segment};
 use crate::protocol::{Path, Replayed, ReplayedNode};
 use crate::split::Values;
 use crate::{Ensemble, Output, Predictor, Problem};
 
-impl MemoryShard {
+impl SiteShard {
     /// Sets the scores to what `ensemble`'s trees give, for `only` one data set or for all.
     pub fn load_scores(
         &mut self,

@@ -8,13 +8,13 @@ use sapwood_core::{Cancel, Result};
 use super::Bins;
 use crate::grower::{Grower, Stepped};
 use crate::plan::Plan;
-use crate::shard::MemoryShard;
+use crate::shard::SiteShard;
 use crate::{Ensemble, Params, Problem, fit};
 
 /// A boosted model in the making.
 pub struct Growth {
     grower: Grower,
-    shard: MemoryShard,
+    shard: SiteShard,
     cancel: Cancel,
 }
 
@@ -31,7 +31,7 @@ impl Growth {
         cancel: &Cancel,
     ) -> Result<Self> {
         let plan = Arc::new(Plan::new(problem, params, |_, _| ())?);
-        let mut shard = MemoryShard::new(&plan, &bins.dataset(problem), held_out, cancel);
+        let mut shard = SiteShard::new(&plan, &bins.dataset(problem), held_out, cancel);
         let mut grower = Grower::new(&plan, &bins.binned.layout, problem.training.features.count());
         grower.looks_ahead = true;
         while grower.is_centring() {

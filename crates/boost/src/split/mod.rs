@@ -1,6 +1,7 @@
 //! From histograms to splits and leaf values.
 
 mod categories;
+mod outputs;
 mod sampling;
 pub(crate) mod scan;
 mod scorer;

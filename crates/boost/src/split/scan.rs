@@ -1,11 +1,11 @@
 //! Scores every way of cutting a run of cells in two.
 
-use fearless_simd::{dispatch, f64x4, f64x8, i64x8, prelude::*};
+use fearless_simd::{dispatch, f64x8, i64x8, prelude::*};
 use fearless_simd_macros::simd;
-use sapwood_core::loss::Curvature;
 use sapwood_core::math::ROUNDER;
 use sapwood_core::simd::Level;
 
+use super::outputs::scan_outputs;
 use super::scorer::Scorer;
 use crate::constraints::Bounds;
 use crate::histogram::{BROAD, NARROW, Sums};
@@ -71,10 +71,10 @@ pub(super) fn difference(whole: &[i64], part: &[i64]) -> Sums {
 pub(crate) fn scan(level: Level, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
     if scorer.shape.plane_lanes == NARROW {
         dispatch!(level, simd => scan_scalar(simd, scorer, cuts, scores))
-    } else if scorer.shape.curvature == Curvature::Full || cuts.is_constrained() {
+    } else if cuts.is_constrained() {
         scan_plainly(scorer, cuts, scores)
     } else {
-        dispatch!(level, simd => scan_diagonal(simd, scorer, cuts, scores))
+        dispatch!(level, simd => scan_outputs(simd, scorer, cuts, scores))
     }
 }
 
@@ -95,14 +95,14 @@ pub(crate) fn scan_plainly(scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64])
 
 /// `steps * units`, exactly, for steps below 2^51 and units that are powers of two.
 #[inline(always)]
-fn to_floats<S: Simd>(steps: i64x8<S>, units: f64x8<S>) -> f64x8<S> {
+pub(super) fn to_floats<S: Simd>(steps: i64x8<S>, units: f64x8<S>) -> f64x8<S> {
     let rounder = units * ROUNDER;
     (steps + rounder.bitcast::<i64x8<S>>()).bitcast::<f64x8<S>>() - rounder
 }
 
 /// G²/(H + l2) for both children, with one division.
 #[inline(always)]
-fn both_scores<S: Simd>(
+pub(super) fn both_scores<S: Simd>(
     scorer: &Scorer,
     [mut left_gradient, left_hessian]: [f64x8<S>; 2],
     [total_gradient, total_hessian]: [f64x8<S>; 2],
@@ -182,57 +182,4 @@ fn scan_scalar<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut 
         positions += SCAN_WIDTH as i64;
     }
     best.reduce_max()
-}
-
-/// Takes two cuts at a time, each in half a vector, four outputs a plane.
-#[simd]
-fn scan_diagonal<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut [f64]) -> f64 {
-    let load = |lanes: &[i64]| i64x8::from_slice(simd, lanes);
-    let count_bits = scorer.scale.count_bits;
-    let read = |first: i64x8<S>, second: i64x8<S>, units: [f64x8<S>; 2]| {
-        let (gradients, packed) = first.deinterleave(second);
-        let hessians = (packed.cast_unsigned() >> count_bits).cast_signed();
-        [to_floats(gradients, units[0]), to_floats(hessians, units[1])]
-    };
-    let sum_halves = |vector: f64x8<S>| {
-        let sum = |half: f64x4<S>| (half[0] + half[1]) + (half[2] + half[3]);
-        [sum(vector.split().0), sum(vector.split().1)]
-    };
-    let total_rows = scorer.scale.rows(cuts.total);
-    let skipped_rows =
-        if cuts.first_goes_right { scorer.scale.rows(cuts.cells.cell(0, 0)) } else { 0 };
-    let has_rows = |cut: usize| {
-        let rows = scorer.scale.rows(cuts.cells.cell(0, cut)).wrapping_sub(skipped_rows);
-        cut < cuts.count && rows.min(total_rows.saturating_sub(rows)) >= scorer.penalties.min_rows
-    };
-
-    let mut best = f64::NEG_INFINITY;
-    for (pair, scores) in scores[..cuts.count.next_multiple_of(2)].chunks_exact_mut(2).enumerate() {
-        scores.fill(f64::NEG_INFINITY);
-        if !has_rows(2 * pair) && !has_rows(2 * pair + 1) {
-            continue;
-        }
-        let [mut score, mut left_weight, mut right_weight] = [f64x8::splat(simd, 0.0); 3];
-        let planes = scorer.units.chunks_exact(BROAD).zip(cuts.total.chunks_exact(BROAD));
-        for (plane, (units, total)) in planes.enumerate() {
-            let units = f64x8::from_slice(simd, units);
-            let units = units.deinterleave(units).into();
-            let total = read(load(total), load(total), units);
-            let cell = |cell: usize| load(cuts.cells.cell(plane, cell));
-            let skipped = if cuts.first_goes_right { cell(0) } else { i64x8::splat(simd, 0) };
-            let left = read(cell(2 * pair) - skipped, cell(2 * pair + 1) - skipped, units);
-            score += both_scores(scorer, left, total);
-            left_weight += left[1];
-            right_weight += total[1] - left[1];
-        }
-        let [score, left_weight, right_weight] = [score, left_weight, right_weight].map(sum_halves);
-        for half in 0..2 {
-            let weight = left_weight[half].min(right_weight[half]);
-            if has_rows(2 * pair + half) && weight >= scorer.penalties.min_weight {
-                scores[half] = score[half];
-                best = best.max(score[half]);
-            }
-        }
-    }
-    best
 }

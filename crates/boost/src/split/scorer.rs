@@ -10,6 +10,9 @@ use crate::plan::Plan;
 /// One number for each output of a tree.
 pub(crate) type Values = SmallVec<[f64; 1]>;
 
+/// A pivot below this share of its diagonal entry is rounding noise.
+pub(super) const PIVOT_NOISE: f64 = 1e-6;
+
 /// The regularisation, in the target's units and against sums over rows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Penalties {
@@ -133,7 +136,6 @@ impl Scorer {
     /// Softmax's Hessian is singular, so without a penalty some pivot is rounding noise. Its
     /// output then stays at zero, which changes no probability.
     fn solve_coupled(&self, sums: &[i64], values: &mut [f64]) -> f64 {
-        const NOISE: f64 = 1e-6;
         let size = values.len();
         let mut couplings = (2 * size..).map(|lane| self.read(lane, sums[lane]));
         // The upper triangle, with the right-hand side as a last column.
@@ -148,8 +150,11 @@ impl Scorer {
         for pivot in 0..size {
             let (above, below) = matrix.split_at_mut((pivot + 1) * (size + 1));
             let source = &mut above[pivot * (size + 1)..];
-            let inverse =
-                if source[pivot].abs() > NOISE * values[pivot] { 1.0 / source[pivot] } else { 0.0 };
+            let inverse = if source[pivot].abs() > PIVOT_NOISE * values[pivot] {
+                1.0 / source[pivot]
+            } else {
+                0.0
+            };
             source[pivot] = inverse;
             score += source[size] * source[size] * inverse;
             for (output, row) in (pivot + 1..).zip(below.chunks_exact_mut(size + 1)) {

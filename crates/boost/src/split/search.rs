@@ -1,7 +1,9 @@
 //! Finds the best test for one node, or the one test that is best for a whole layer.
 
 use std::cell::RefCell;
+use std::hint::select_unpredictable;
 
+use fearless_simd::dispatch;
 use sapwood_core::random::Key;
 use sapwood_core::simd::Level;
 use sapwood_core::threads;
@@ -9,7 +11,7 @@ use sapwood_core::threads;
 use super::categories::running_sums;
 use super::scan::{Cells, Cuts, SCAN_WIDTH, difference, scan};
 use super::scorer::Scorer;
-use crate::bins::{BinnedFeature, Layout, Left, MISSING_BIN, Scheme, Storage, Test};
+use crate::bins::{BinnedFeature, Layout, Left, MISSING_BIN, Scheme, Test};
 use crate::constraints::{Bounds, Constraints};
 use crate::histogram::{Histogram, Sums, TASK_ADDITIONS};
 
@@ -85,7 +87,7 @@ impl Searcher<'_> {
             SCRATCH.with_borrow_mut(|scratch| {
                 let mut best = Best { merit: f64::NEG_INFINITY, test: None };
                 for &index in features {
-                    if nodes.iter().any(|node| self.is_spread(node, &self.layout.features[index])) {
+                    if nodes.iter().any(|node| self.is_spread(node, index)) {
                         self.try_feature(nodes, &parents, index, scratch, &mut best);
                     }
                 }
@@ -130,7 +132,9 @@ impl Searcher<'_> {
                 merit = keep_best_of(cuts, key.uniform(index as u64), &mut scratch.merits);
             }
             if merit > best.merit {
-                *best = Best { merit, test: Some(test_at(index, order, &scratch.merits, merit)) };
+                let test =
+                    dispatch!(self.level, _ => test_at(index, order, &scratch.merits, merit));
+                *best = Best { merit, test: Some(test) };
             }
         };
         if let Scheme::Category { min_rows, .. } = feature.scheme {
@@ -145,12 +149,12 @@ impl Searcher<'_> {
     }
 
     /// False where a sparse feature's entries are too few for a child, as most are in most nodes.
-    #[inline]
-    fn is_spread(&self, node: &Summed<'_>, feature: &BinnedFeature) -> bool {
-        let Storage::Sparse { absent_bin } = feature.storage else { return true };
-        let (scorer, cells) = (self.scorer, self.cells(node, feature));
-        let entries =
-            node.sums[1] - (cells.cell(0, absent_bin)[1] - cells.cell(0, absent_bin - 1)[1]);
+    #[inline(always)]
+    fn is_spread(&self, node: &Summed<'_>, feature: usize) -> bool {
+        let Some(cells) = self.layout.sparse_cells[feature] else { return true };
+        let (scorer, absent) = (self.scorer, cells.absent.get() as usize);
+        let packed = |cell: usize| node.histogram.lanes()[cell * scorer.shape.plane_lanes + 1];
+        let entries = node.sums[1] - (packed(absent) - packed(absent - 1));
         scorer.scale.rows(&[0, entries]) >= scorer.penalties.min_rows
             && (scorer.shape.outputs > 1 || scorer.read(1, entries) >= scorer.penalties.min_weight)
     }
@@ -189,10 +193,7 @@ impl Searcher<'_> {
         merits.resize(count, f64::NEG_INFINITY);
         for (node, parent) in nodes.iter().zip(parents) {
             if scan_node(node, scores).is_finite() {
-                for (merit, &score) in merits.iter_mut().zip(&*scores) {
-                    let so_far = if merit.is_finite() { *merit } else { 0.0 };
-                    *merit = if score.is_finite() { so_far + (score - parent) } else { *merit };
-                }
+                dispatch!(self.level, _ => add_gains(merits, scores, *parent));
             }
         }
         merits.iter().copied().fold(f64::NEG_INFINITY, f64::max)
@@ -233,6 +234,16 @@ impl Searcher<'_> {
     }
 }
 
+/// Adds one node's gains to the merits of the cuts that fit it.
+#[inline(always)]
+fn add_gains(merits: &mut [f64], scores: &[f64], parent: f64) {
+    for (merit, &score) in merits.iter_mut().zip(scores) {
+        let so_far = select_unpredictable(*merit > f64::NEG_INFINITY, *merit, 0.0);
+        let sum = so_far + (score - parent);
+        *merit = select_unpredictable(score > f64::NEG_INFINITY, sum, *merit);
+    }
+}
+
 /// Of `cuts` cuts spread evenly from `phase` over those that fit, and the last one, which parts
 /// the missing values from the rest, leaves only the best in `merits`. Returns its merit.
 fn keep_best_of(cuts: u32, phase: f64, merits: &mut [f64]) -> f64 {
@@ -251,6 +262,7 @@ fn keep_best_of(cuts: u32, phase: f64, merits: &mut [f64]) -> f64 {
 }
 
 /// The test for the first cut along `order` that has this merit.
+#[inline(always)]
 fn test_at(feature: usize, order: Order<'_>, merits: &[f64], merit: f64) -> Test {
     let has_it = |run: &[f64]| run.iter().fold(false, |found, &it| found | (it == merit));
     let passed = 16 * merits.chunks_exact(16).take_while(|run| !has_it(run)).count();

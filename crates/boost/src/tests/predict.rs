@@ -6,7 +6,7 @@ use sapwood_core::{Column, Features, LevelSets, Link, simd};
 
 use super::bins::{awkward_columns, awkward_threshold};
 use super::support::*;
-use crate::{Branch, Ensemble, Missing, Node, Output, Predictor, Rule, Split, Tree};
+use crate::{Branch, Ensemble, Missing, Node, Output, Predictor, Rule, Split, Threshold, Tree};
 
 const LEVELS: u32 = 12;
 const OUTPUTS: usize = 3;
@@ -78,6 +78,18 @@ fn predicted(predictor: &Predictor, features: &Features<'_>) -> (Array2<u32>, Ar
     (predictor.apply(features).unwrap(), predictor.predict(features, Output::Raw).unwrap())
 }
 
+fn assert_every_way_matches(ensemble: &Ensemble, features: &Features<'_>, case: &str) {
+    let (expected, mut predictor) = (plain(ensemble, features), Predictor::new(ensemble));
+    assert!(Threads::Exactly(3).install(|| predicted(&predictor, features)) == expected, "{case}");
+    for (name, level) in simd::levels() {
+        for sliced_from in [1, usize::MAX] {
+            (predictor.level, predictor.sliced_from) = (level, sliced_from);
+            let found = predicted(&predictor, features);
+            assert!(found == expected, "{name}, sliced from {sliced_from}, {case}");
+        }
+    }
+}
+
 #[test]
 fn slices_and_walks_match_partitioning() {
     let mut draws = Draws::new(1);
@@ -91,15 +103,51 @@ fn slices_and_walks_match_partitioning() {
     for (sizes, rows) in shapes.iter().flat_map(|it| [0, 1, 65, 512, 1300].map(|rows| (it, rows))) {
         let ensemble = random_ensemble(&mut draws, sizes, Link::Identity);
         let features = random_features(&mut draws, rows);
-        let (expected, mut predictor) = (plain(&ensemble, &features), Predictor::new(&ensemble));
-        let in_parallel = Threads::Exactly(3).install(|| predicted(&predictor, &features));
-        assert!(in_parallel == expected, "{rows} rows, {sizes:?}");
-        for (name, level) in simd::levels() {
-            for sliced_from in [1, usize::MAX] {
-                (predictor.level, predictor.sliced_from) = (level, sliced_from);
-                let case = format!("{name}, sliced from {sliced_from}, {rows} rows, {sizes:?}");
-                assert!(predicted(&predictor, &features) == expected, "{case}");
+        assert_every_way_matches(&ensemble, &features, &format!("{rows} rows, {sizes:?}"));
+    }
+}
+
+/// Gives every layer of a tree that has all its nodes one split.
+fn oblivious_tree(draws: &mut Draws, depth: u32, split: impl Fn(&mut Draws) -> Split) -> Tree {
+    let (mut tree, splits) = (random_tree(draws, 1 << depth), draws.many(depth as usize, split));
+    for (node, at) in tree.nodes.iter_mut().zip(1u32..) {
+        let split = splits.get(at.ilog2() as usize).cloned();
+        node.branch = split.map(|split| Branch { split, children: [2 * at - 1, 2 * at] });
+    }
+    tree
+}
+
+#[test]
+fn fans_and_oblivious_trees_match_partitioning() {
+    const WIDTH: usize = 300;
+    let mut draws = Draws::new(5);
+    let value = |it: &mut Draws| if it.chance(0.02) { f64::NAN } else { it.signed() };
+    let matrix = Array2::from_shape_fn((70, WIDTH), |_| value(&mut draws));
+    let features = Features::from(matrix.view());
+    // The last two have more thresholds on a feature, and more features, than a byte can name.
+    for (depth, width) in [(0, 5), (1, 5), (2, 70), (3, 9), (6, 200), (8, 250), (8, 2), (9, WIDTH)]
+    {
+        let split = |it: &mut Draws| Split {
+            feature: it.below(width) as u32,
+            rule: Rule::AtMost(Threshold::Float(it.signed())),
+            missing: Missing::Null,
+            missing_left: it.chance(0.5),
+        };
+        for is_oblivious in [true, false] {
+            let mut trees = draws.many(100, |it| oblivious_tree(it, depth, split));
+            for tree in trees.iter_mut().filter(|_| !is_oblivious) {
+                if draws.chance(0.3) {
+                    *tree = random_tree(&mut draws, depth as usize + 1);
+                }
+                let branches = tree.nodes.iter_mut().flat_map(|node| &mut node.branch);
+                branches.for_each(|branch| branch.split = split(&mut draws));
             }
+            let ensemble = Ensemble {
+                features: WIDTH,
+                trees,
+                ..random_ensemble(&mut draws, &[], Link::Identity)
+            };
+            assert_every_way_matches(&ensemble, &features, &format!("{depth} deep, {width} wide"));
         }
     }
 }
@@ -123,13 +171,7 @@ fn large_sets_of_levels_are_answered_from_a_table() {
     columns[4] = Column::LevelSets(LevelSets::new(sets, MANY));
     let features = Features::new(700, columns, small.sparse().cloned()).unwrap();
     for features in [features.clone(), features.with_absent_missing()] {
-        let (expected, mut predictor) = (plain(&ensemble, &features), Predictor::new(&ensemble));
-        for (name, level) in simd::levels() {
-            for sliced_from in [1, usize::MAX] {
-                (predictor.level, predictor.sliced_from) = (level, sliced_from);
-                assert!(predicted(&predictor, &features) == expected, "{name}, {sliced_from}");
-            }
-        }
+        assert_every_way_matches(&ensemble, &features, "large sets");
     }
 }
 

@@ -26,8 +26,9 @@ fn vector_scans_match_the_plain_one() {
     let layout = &binned.layout;
     let penalties =
         ["", "reg_lambda=3 reg_alpha=0.7", "min_child_samples=25", "min_child_weight=9"];
-    for outputs in [1, 2, 4, 7] {
-        let shape = Shape::new(outputs, Curvature::Diagonal);
+    let diagonal = [1, 2, 4, 7].map(|outputs| Shape::new(outputs, Curvature::Diagonal));
+    for shape in diagonal.into_iter().chain([3, 6].map(|it| Shape::new(it, Curvature::Full))) {
+        let outputs = shape.outputs;
         let given = Given::random(&binned, shape, &mut draws);
         for (settings, share) in penalties.into_iter().flat_map(|it| [(it, 1.0), (it, 0.05)]) {
             let is_in = draws.many(2000, |it| it.chance(share));

@@ -1,5 +1,6 @@
 //! Values as buckets.
 
+use std::hint::select_unpredictable as pick;
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
@@ -60,9 +61,9 @@ impl<'b> Fingerprints<'b> {
             }
             DataType::Utf8View => {
                 let texts = piece.as_string_view();
-                for (row, (found, &view)) in found.iter_mut().zip(texts.views()).enumerate() {
-                    *found =
-                        of_short_word(view).unwrap_or_else(|| of_word(texts.value(row).as_bytes()));
+                map_into(texts.views(), found, of_short_word);
+                for row in flags(found, |bits| bits == 0).set_indices() {
+                    found[row] = of_word(texts.value(row).as_bytes());
                 }
             }
             DataType::Utf8 | DataType::LargeUtf8 => {
@@ -90,8 +91,8 @@ impl<'b> Fingerprints<'b> {
 /// Whether ASCII text with these ends needs no trimming, and reads as nothing but text.
 #[inline(always)]
 fn is_word(first: u8, last: u8, length: usize) -> bool {
-    let may_mean_more = matches!(first | 0x20, b't' | b'f' | b'i' | b'n') && length <= 8;
-    first.is_ascii_alphabetic() && last > b' ' && !may_mean_more
+    let may_mean_more = matches!(first | 0x20, b't' | b'f' | b'i' | b'n') & (length <= 8);
+    first.is_ascii_alphabetic() & (last > b' ') & !may_mean_more
 }
 
 /// 0 for anything but a word.
@@ -106,18 +107,18 @@ fn of_word(text: &[u8]) -> u64 {
     key.bits(rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte)))
 }
 
-/// [`of_word`] in registers, for a word that Arrow's view holds after its length.
+/// [`of_word`] without a branch, for a word that Arrow's view holds after its length; else 0.
 #[inline(always)]
-fn of_short_word(view: u128) -> Option<u64> {
-    let (length, head, tail) = (view as u32, (view >> 32) as u64, (view >> 96) as u64);
-    if !(1..=12).contains(&length) || (head | tail) & u64::from_ne_bytes([0x80; 8]) != 0 {
-        return None;
-    }
-    let last = if length > 8 { tail } else { head } >> (8 * ((length - 1) % 8));
+fn of_short_word(view: u128) -> u64 {
+    let (low, high) = (view as u64, (view >> 64) as u64);
+    let (length, head, tail) = (low & 0xffff_ffff, low >> 32 | high << 32, high >> 32);
+    let is_short =
+        (length.wrapping_sub(1) < 12) & ((head | tail) & u64::from_ne_bytes([0x80; 8]) == 0);
+    let last = pick(length > 8, tail, head) >> (8 * (length.wrapping_sub(1) % 8));
     let key = Key::new(3, Purpose::RowSample);
-    let (key, rest) = if length >= 8 { (key.with(head), tail) } else { (key, head) };
+    let (key, rest) = (pick(length >= 8, key.with(head), key), pick(length >= 8, tail, head));
     let marked = (rest << 8 | 1).swap_bytes() >> (8 * (7 - length % 8));
-    is_word(head as u8, last as u8, length as usize).then(|| key.bits(marked))
+    pick(is_short & is_word(head as u8, last as u8, length as usize), key.bits(marked), 0)
 }
 
 /// Folds one more column into each row's key; -1 marks a missing row.

@@ -3,30 +3,34 @@
 use std::hint::select_unpredictable as pick;
 use std::sync::Arc;
 
-use arrow_arith::numeric;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
-use arrow_array::{ArrayRef, Datum, Float64Array};
-use sapwood_core::math;
+use arrow_array::ArrayRef;
+use fearless_simd::dispatch;
+use sapwood_core::{math, simd};
 
 use super::dates::MICROSECONDS_A_DAY;
 use crate::input::{Input, floats};
-use crate::tensor::{Tensor, by_rows, try_by_rows};
+use crate::tensor::{Tensor, by_rows};
 use crate::{Action, Result};
 
 /// Folds the inputs and the constant from the left.
 pub(super) fn arithmetic(action: &Action, inputs: &[Input<'_>]) -> Result<ArrayRef> {
-    type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, arrow_schema::ArrowError>;
-    let (kernel, last): (Kernel, Option<(Kernel, f64)>) = match *action {
-        Action::Add { constant } => (numeric::add, constant.map(|it| (numeric::add as Kernel, it))),
-        Action::Subtract { constant } => (numeric::sub, constant.map(|it| (numeric::sub as _, it))),
-        Action::Multiply { constant } => (numeric::mul, constant.map(|it| (numeric::mul as _, it))),
-        Action::Divide { constant } => (numeric::div, constant.map(|it| (numeric::div as _, it))),
+    let count = inputs.len() as f64;
+    let (operator, last) = match *action {
+        Action::Add { constant } => (Operator::Add, constant.map(|it| (Operator::Add, it))),
+        Action::Subtract { constant } => {
+            (Operator::Subtract, constant.map(|it| (Operator::Subtract, it)))
+        }
+        Action::Multiply { constant } => {
+            (Operator::Multiply, constant.map(|it| (Operator::Multiply, it)))
+        }
+        Action::Divide { constant } => {
+            (Operator::Divide, constant.map(|it| (Operator::Divide, it)))
+        }
         // The same bits as a division, sooner.
         _ if inputs.len().is_power_of_two() => {
-            (numeric::add, Some((numeric::mul, 1.0 / inputs.len() as f64)))
+            (Operator::Add, Some((Operator::Multiply, 1.0 / count)))
         }
-        _ => (numeric::add, Some((numeric::div, inputs.len() as f64))),
+        _ => (Operator::Add, Some((Operator::Divide, count))),
     };
     let read = |input: &Input<'_>| match (input.tensor(), action) {
         (Err(error), Action::Subtract { .. }) => days(input).map_err(|_| error),
@@ -45,26 +49,39 @@ pub(super) fn arithmetic(action: &Action, inputs: &[Input<'_>]) -> Result<ArrayR
         }
         others.push(next);
     }
-    // Arrow's kernels have one thread, so each gets a piece that stays in L1.
-    const PIECE: usize = 2048;
-    let last = last.map(|(kernel, constant)| (kernel, Float64Array::new_scalar(constant)));
-    let values = try_by_rows(first.values.len(), 1, |range, results: &mut [f64]| -> Result<()> {
-        for (start, results) in range.step_by(PIECE).zip(results.chunks_mut(PIECE)) {
-            let piece = |tensor: &Tensor| {
-                Float64Array::new(tensor.values.slice(start, results.len()), None)
-            };
-            let mut result: ArrayRef = Arc::new(piece(&first));
+    let values = by_rows(first.values.len(), 1, |range, results: &mut [f64]| {
+        dispatch!(simd::level(), _ => {
+            results.copy_from_slice(&first.values[range.clone()]);
             for next in &others {
-                result = kernel(&result, &piece(next))?;
+                operator.apply(results, next.values[range.clone()].iter().copied());
             }
-            if let Some((kernel, constant)) = &last {
-                result = kernel(&result, constant)?;
+            if let Some((operator, constant)) = last {
+                operator.apply(results, std::iter::repeat(constant));
             }
-            results.copy_from_slice(result.as_primitive::<Float64Type>().values());
-        }
-        Ok(())
-    })?;
+        });
+    });
     Ok(first.holding(values).into_array())
+}
+
+#[derive(Clone, Copy)]
+enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+impl Operator {
+    #[inline(always)]
+    fn apply(self, results: &mut [f64], operands: impl Iterator<Item = f64>) {
+        let pairs = results.iter_mut().zip(operands);
+        match self {
+            Self::Add => pairs.for_each(|(result, operand)| *result += operand),
+            Self::Subtract => pairs.for_each(|(result, operand)| *result -= operand),
+            Self::Multiply => pairs.for_each(|(result, operand)| *result *= operand),
+            Self::Divide => pairs.for_each(|(result, operand)| *result /= operand),
+        }
+    }
 }
 
 fn days(input: &Input<'_>) -> Result<Tensor> {

@@ -4,7 +4,6 @@
 use std::f64::consts::PI;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::BooleanBuffer;
 use fearless_simd::dispatch;
 use sapwood_core::random::{Key, Purpose};
 use sapwood_core::{math, simd};
@@ -12,7 +11,7 @@ use sapwood_table::{RawColumn, kept_rows};
 
 use crate::Result;
 use crate::input::Input;
-use crate::tensor::by_rows;
+use crate::tensor::{by_rows, flags, map_into};
 
 /// These set the draws apart from each other, and from those of a fit's rounds.
 const NOISE_DRAWS: u64 = u64::MAX - 1;
@@ -90,6 +89,9 @@ pub(super) fn blank(
     seed: Option<u32>,
 ) -> Result<RawColumn<'static>> {
     let (key, numbers) = (key(BLANK_DRAWS, seed, output), Numbers::of(input));
-    let is_blank = |row| key.uniform(numbers.at(row)) < probability;
-    Ok(input.raw.blanked(&BooleanBuffer::collect_bool(input.rows(), is_blank))?)
+    let blanks = by_rows(input.rows(), 1, |rows, blanks: &mut [bool]| {
+        let numbers: Vec<u64> = rows.map(|row| numbers.at(row)).collect();
+        map_into(&numbers, blanks, move |number| key.uniform(number) < probability);
+    });
+    Ok(input.raw.blanked(&flags(&blanks, |is_blank| is_blank))?)
 }

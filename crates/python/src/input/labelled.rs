@@ -77,7 +77,7 @@ impl<'a> Borrowed<'a> {
             Source::Files(path) if self.ds_id.is_empty() => {
                 work(&Streamed { source: path.open(cancel)?, roles: self.roles })
             }
-            _ => work(&self.load()?.dataset()),
+            _ => work(&self.load_unless(cancel)?.dataset()),
         }
     }
 

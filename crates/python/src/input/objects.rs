@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use numpy::ndarray::Array1;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString};
-use sapwood::RawColumn;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 use sapwood::table::Scalar;
+use sapwood::{RawColumn, Table};
 
 use super::reduce;
 use crate::error::DataTypeError;
@@ -27,6 +27,16 @@ pub(super) fn column(values: &Bound<'_, PyList>) -> PyResult<RawColumn<'static>>
         .map(|value| scalar(&value, false))
         .collect::<PyResult<_>>()
         .map(RawColumn::Scalars)
+}
+
+/// The short way for one row of plain values under text keys, which is what a server predicts.
+pub(super) fn row(values: &Bound<'_, PyDict>) -> Option<Table<'static>> {
+    let mut columns = Vec::with_capacity(values.len());
+    for (name, value) in values {
+        let name = name.cast_exact::<PyString>().ok()?.to_str().ok()?.to_owned();
+        columns.push((name, RawColumn::Scalars(vec![plain_scalar(&value).ok()??])));
+    }
+    Table::from_columns(columns).ok()
 }
 
 /// A column of strings and missing values, with each distinct string copied once.

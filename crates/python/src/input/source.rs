@@ -10,7 +10,7 @@ use sapwood::{Cancel, Model, Schema, SparseValues, Table};
 
 use super::column::{column, unexpected};
 use super::files::Path;
-use super::{Lender, arrow, reduce};
+use super::{Lender, arrow, objects, reduce};
 use crate::error::{DataError, DataTypeError, exception};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -25,7 +25,7 @@ pub enum Source<'a> {
 impl<'a> Source<'a> {
     /// Borrows any kind of `X`. A column that `schema` does not name may hold anything.
     pub fn new(x: &Object<'_>, lender: &'a Lender, schema: Option<&Schema>) -> PyResult<Self> {
-        match matrix(x, lender) {
+        match matrix(x, lender).or_else(|| objects::row(x.cast_exact().ok()?)) {
             Some(table) => Ok(Self::Ready(table)),
             None => Self::reduced(&reduce(intern!(x.py(), "table"), x)?, lender, schema),
         }

@@ -64,7 +64,7 @@ pub(crate) struct Drawing<'a> {
 
 impl<'a> Drawing<'a> {
     fn new(model: &'a Model, position: usize, most_levels: usize) -> Result<Self> {
-        let tree = tree_at(model.ensemble(), position)?;
+        let tree = tree_at(&model.ensemble().trees, position)?;
         let outputs = model.output_names()[tree.outputs.clone()].join(", ");
         let title = format!("Tree {position}, of round {}, scores {outputs}", tree.round);
         Ok(Self {

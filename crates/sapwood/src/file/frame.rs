@@ -15,11 +15,15 @@ pub(super) const HEADER_BYTES: usize = 8 + 4 + 8 + 4;
 
 /// Puts the header before a message.
 pub(super) fn seal(message: &impl prost::Message) -> Vec<u8> {
-    let payload = message.encode_to_vec();
+    let mut bytes = Vec::with_capacity(HEADER_BYTES + message.encoded_len());
+    bytes.resize(HEADER_BYTES, 0);
+    message.encode(&mut bytes).expect("a vector has room for any message");
+    let (header, payload) = bytes.split_at_mut(HEADER_BYTES);
     let version = FORMAT_VERSION.to_le_bytes();
     let length = (payload.len() as u64).to_le_bytes();
-    let checksum = crc32fast::hash(&payload).to_le_bytes();
-    [&MAGIC[..], &version, &length, &checksum, &payload].concat()
+    let checksum = crc32fast::hash(payload).to_le_bytes();
+    header.copy_from_slice(&[&MAGIC[..], &version, &length, &checksum].concat());
+    bytes
 }
 
 /// What the header says of the payload.

@@ -129,6 +129,7 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     file.by_ref().take(frame::HEADER_BYTES as u64).read_to_end(&mut bytes)?;
     if let Ok(header) = frame::Header::read(&bytes) {
+        bytes.try_reserve(header.length.min(file.metadata()?.len()) as usize + 1)?;
         file.take(header.length.saturating_add(1)).read_to_end(&mut bytes)?;
     }
     Ok(bytes)

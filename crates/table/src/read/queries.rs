@@ -10,7 +10,6 @@ use sapwood_core::Cancel;
 use super::chunk::Chunk;
 use super::files::{Content, Input};
 use super::pieces::{Cutting, PIECE_BYTES, Text};
-use crate::origin::Origin;
 use crate::raw::Value;
 use crate::{Error, Format, RawColumn, Result, Table};
 
@@ -81,20 +80,12 @@ pub(super) fn column(queries: impl Into<Int64Array>) -> RawColumn<'static> {
     RawColumn::Arrow(vec![Arc::new(queries.into())])
 }
 
+/// Adds the column of a query file, or replaces that of another query file.
 pub(super) fn add_to(chunk: &mut Chunk, queries: &Queries, last: bool) -> Result<()> {
     let first = chunk.origin.first_row;
     let queries = queries.of_rows(first..first + chunk.rows(), last)?;
-    place(queries, &mut chunk.names, &mut chunk.columns, &mut chunk.origin)
-}
-
-/// Adds the column of a query file, or replaces that of another query file.
-fn place<'n, N: AsRef<str> + From<&'n str>>(
-    queries: Vec<i64>,
-    names: &mut Vec<N>,
-    columns: &mut Vec<RawColumn<'_>>,
-    origin: &mut Origin,
-) -> Result<()> {
-    match names.iter().position(|name| name.as_ref() == COLUMN) {
+    let Chunk { names, columns, origin, .. } = chunk;
+    match names.iter().position(|name| name == COLUMN) {
         None => {
             names.push(COLUMN.into());
             columns.push(column(queries));
@@ -107,16 +98,6 @@ fn place<'n, N: AsRef<str> + From<&'n str>>(
 }
 
 impl Table<'_> {
-    /// Adds the column `qid` from a file that gives the size of each group in turn.
-    pub fn with_query_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
-        let queries = Queries::read(path.as_ref(), 0)?.of_rows(0..self.rows, true)?;
-        let Some(names) = &mut self.names else {
-            return Err(self.error("a query file needs columns that have names"));
-        };
-        place(queries, names, &mut self.columns, &mut self.origin)?;
-        Ok(self)
-    }
-
     /// The column that the format itself marks as the groups: the `qid` of a LibSVM file or of a
     /// query file.
     pub fn default_group(&self) -> Option<&'static str> {

@@ -1,15 +1,17 @@
 //! Raw columns as features of a known kind.
 
+use std::slice;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
-use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis, aview1};
 use sapwood_core::{Column, LevelSets, MISSING_INTEGER, Values};
 
 use crate::error::Fault;
 use crate::raw::{Lists, Value};
 use crate::text::{Answer, Reader};
-use crate::{Kind, Levels, RawColumn, TimeUnit};
+use crate::{Kind, Levels, RawColumn, Scalar, TimeUnit};
 
 /// Converts a column. A vector gives several features, and any other kind one.
 pub(super) fn features<'t>(reader: &Reader<'t>, kind: &Kind) -> Result<Vec<Column<'t>>, Fault> {
@@ -45,6 +47,11 @@ pub(crate) fn borrowed_numbers<'t>(raw: &'t RawColumn<'t>) -> Option<Column<'t>>
             let [chunk] = chunks.as_slice() else { return None };
             strided(chunk, chunk.len(), 1, 0)
         }
+        RawColumn::Scalars(values) => match values.as_slice() {
+            [Scalar::Float(only)] => Some(Column::F64(aview1(slice::from_ref(only)).into())),
+            [Scalar::Integer(only)] => Some(Column::I64(aview1(slice::from_ref(only)).into())),
+            _ => None,
+        },
         _ => None,
     }
 }

@@ -14,7 +14,31 @@ pub(super) fn worth_sharing(table: &Table<'_>) -> bool {
 impl Schema {
     /// Encodes a table. Columns match by name if both sides have names, and by position otherwise.
     pub fn encode<'t>(&self, table: &'t Table<'_>) -> Result<Features<'t>> {
-        self.borrow(table).unwrap_or_else(|| self.convert(table, |_, column| column))
+        let is_dense = self.sparse_columns == 0 && table.sparse().is_none();
+        if worth_sharing(table) || !is_dense {
+            return self.convert(table, |_, column| column);
+        }
+        // The short way for a few rows, of which most columns are borrowed.
+        let mut features = Vec::with_capacity(self.fields.len());
+        let mut push = |column: &dyn Fn() -> TableColumn<'t>, raw, kind: &Kind| -> Result<()> {
+            match convert::borrowed_numbers(raw).filter(|_| matches!(kind, Kind::Number)) {
+                Some(numbers) => features.push(numbers),
+                None => features.extend(features_of(&column(), kind)?),
+            }
+            Ok(())
+        };
+        let is_in_order = table.width() == self.fields.len()
+            && if self.by_name(table) { self.in_order(table) } else { table.names().is_none() };
+        if is_in_order {
+            for (at, (raw, field)) in table.columns.iter().zip(&self.fields).enumerate() {
+                push(&|| table.column_at(at), raw, &field.kind)?;
+            }
+        } else {
+            for (column, field) in self.matched(table)?.0.into_iter().zip(&self.fields) {
+                push(&|| column, column.raw(), &field.kind)?;
+            }
+        }
+        Ok(Features::new(table.rows(), features, None)?)
     }
 
     /// Encodes a table, and passes each feature through `finish` with the position of its field.
@@ -27,10 +51,7 @@ impl Schema {
         let kinds =
             self.fields.iter().map(|field| &field.kind).chain(std::iter::repeat(&Kind::Number));
         let convert = |(field, (column, kind)): (usize, (&TableColumn<'t>, _))| -> Result<Vec<_>> {
-            let features = lookup::read(column, kind)
-                .unwrap_or_else(|| convert::features(&column.reader(), kind));
-            let features = features.map_err(|fault| column.blame(fault))?;
-            Ok(features.into_iter().map(|feature| finish(field, feature)).collect())
+            Ok(features_of(column, kind)?.into_iter().map(|it| finish(field, it)).collect())
         };
         let converted =
             threads::map_if(worth_sharing(table), columns.iter().zip(kinds).enumerate(), convert);
@@ -39,24 +60,6 @@ impl Schema {
             features.extend(converted?);
         }
         Ok(Features::new(table.rows(), features, sparse)?)
-    }
-
-    /// The short way for a table of plain numbers in the model's own order, such as a NumPy row.
-    fn borrow<'t>(&self, table: &'t Table<'_>) -> Option<Result<Features<'t>>> {
-        let dense = self.sparse_columns == 0 && table.sparse().is_none();
-        if !dense
-            || table.width() != self.fields.len()
-            || (self.by_name(table) && !self.in_order(table))
-        {
-            return None;
-        }
-        let mut features = Vec::with_capacity(table.width());
-        for (raw, field) in table.columns.iter().zip(&self.fields) {
-            features.push(
-                convert::borrowed_numbers(raw).filter(|_| matches!(field.kind, Kind::Number))?,
-            );
-        }
-        Some(Features::new(table.rows(), features, None).map_err(Into::into))
     }
 
     fn by_name(&self, table: &Table<'_>) -> bool {
@@ -130,6 +133,12 @@ impl Schema {
         };
         self.fields.iter().map(|field| find(&field.name)).collect()
     }
+}
+
+fn features_of<'t>(column: &TableColumn<'t>, kind: &Kind) -> Result<Vec<Column<'t>>> {
+    let features =
+        lookup::read(column, kind).unwrap_or_else(|| convert::features(&column.reader(), kind));
+    features.map_err(|fault| column.blame(fault))
 }
 
 fn resized(matrix: &SparseRows<'_>, columns: usize) -> Result<SparseRows<'static>> {

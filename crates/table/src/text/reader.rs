@@ -42,13 +42,34 @@ impl<'c> Reader<'c> {
         let RawColumn::Cells(cells) = self.column else {
             return self.column.map(|it| self.float(it));
         };
-        let quick = |text: &[u8], length| match length {
-            0 => Some(f64::NAN),
-            _ if !self.is_plain.get() => None,
-            _ => short::decimal(text, length)
-                .or_else(|| fast_float2::parse(&text[text.len() - length..]).ok()),
-        };
-        cells.map(quick, |cell| self.float(cell))
+        let mut floats = Vec::with_capacity(self.column.rows());
+        for block in cells.blocks() {
+            for first in (0..block.rows()).step_by(short::RUN) {
+                let (rows, mut run) = (first..block.rows().min(first + short::RUN), [f64::NAN; _]);
+                if self.is_plain.get() {
+                    short::decimals(
+                        block.text.as_bytes(),
+                        &block.bounds[first..=rows.end],
+                        &mut run,
+                    );
+                }
+                let run = &mut run[..rows.len()];
+                for (row, number) in rows.zip(&mut *run).filter(|(_, number)| number.is_nan()) {
+                    let fault = |problem| Fault::at(floats.len() + row - first, problem);
+                    *number = self.float_of_cell(block.cell(row)).map_err(fault)?;
+                }
+                floats.extend_from_slice(run);
+            }
+        }
+        Ok(floats)
+    }
+
+    fn float_of_cell(&self, cell: &str) -> Result<f64, String> {
+        match cell {
+            "" => Ok(f64::NAN),
+            _ if !self.is_plain.get() => self.float(Value::Cell(cell)),
+            _ => fast_float2::parse(cell).or_else(|_| self.float(Value::Cell(cell))),
+        }
     }
 
     /// Every value as a whole number, if all are; [`MISSING_INTEGER`] is missing.

@@ -3,14 +3,17 @@
 //! The loops are parallel inside [`Threads::install`] and plain outside it. So a small job wakes
 //! no thread, and rayon's global pool, which hangs in a forked child, is never started.
 
+mod loops;
+
 use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use loops::engaged;
+pub use loops::{join_if, map, map_if};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// How many threads a job may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +29,7 @@ impl Threads {
     /// Runs `work` with this module's loops spread over the threads. A call from within such
     /// work keeps the threads that it has.
     pub fn install<R: Send>(self, work: impl FnOnce() -> R + Send) -> R {
-        if IS_WORKER.get() { work() } else { self.lease(|pool| pool.install(work)) }
+        if IS_WORKER.get() { work() } else { self.lease(|pool| pool.install(|| engaged(work))) }
     }
 
     /// Like [`Self::install`], while the calling thread runs `watch` twenty times a second.
@@ -39,7 +42,7 @@ impl Threads {
         let (sender, receiver) = mpsc::channel();
         let result = self.lease(|pool| {
             pool.in_place_scope(|scope| {
-                scope.spawn(move |_| drop(sender.send(work())));
+                scope.spawn(move |_| drop(sender.send(engaged(work))));
                 loop {
                     match receiver.recv_timeout(Duration::from_millis(50)) {
                         Err(mpsc::RecvTimeoutError::Timeout) => watch(),
@@ -112,43 +115,12 @@ impl Pools {
 
 /// The number of threads that the loops here would use if called now.
 pub fn count() -> usize {
-    if IS_WORKER.get() { rayon::current_num_threads() } else { 1 }
+    if IS_WORKER.get() { rayon_core::current_num_threads() } else { 1 }
 }
 
 /// The calling thread's position among the installed ones.
 pub fn index() -> usize {
-    rayon::current_thread_index().unwrap_or(0)
-}
-
-/// Applies `function` to each item, keeping their order.
-pub fn map<T: Send, R: Send>(
-    items: impl IntoIterator<Item = T>,
-    function: impl Fn(T) -> R + Sync + Send,
-) -> Vec<R> {
-    map_if(true, items, function)
-}
-
-/// [`map`], on the calling thread alone unless the work is `worthwhile` to share.
-pub fn map_if<T: Send, R: Send>(
-    worthwhile: bool,
-    items: impl IntoIterator<Item = T>,
-    function: impl Fn(T) -> R + Sync + Send,
-) -> Vec<R> {
-    if worthwhile && count() > 1 {
-        let items: Vec<T> = items.into_iter().collect();
-        items.into_par_iter().with_max_len(1).map(function).collect()
-    } else {
-        items.into_iter().map(function).collect()
-    }
-}
-
-/// Runs both closures, side by side if the work is `worthwhile` to share.
-pub fn join_if<A: Send, B: Send>(
-    worthwhile: bool,
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B + Send,
-) -> (A, B) {
-    if worthwhile && count() > 1 { rayon::join(first, second) } else { (first(), second()) }
+    rayon_core::current_thread_index().unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -161,6 +133,15 @@ mod tests {
         assert_eq!(Threads::Exactly(3).install(count), 3);
         let squares = Threads::Exactly(3).install(|| map(0..100, |i| i * i));
         assert_eq!(squares, (0..100).map(|i| i * i).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn nested_loops_end_and_pass_on_a_panic() {
+        let sum = |outer: usize| map(0..outer, |inner| inner).into_iter().sum::<usize>();
+        let nested = || Threads::Exactly(4).install(|| map(0..60, sum));
+        let fails = || Threads::Exactly(4).install(|| map(0..9, |at| assert_ne!(at, 7)));
+        assert!(std::panic::catch_unwind(fails).is_err());
+        assert_eq!(nested(), (0..60).map(|outer| (0..outer).sum()).collect::<Vec<usize>>());
     }
 
     #[test]
