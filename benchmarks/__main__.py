@@ -14,9 +14,8 @@ from .engines import ENGINES
 from .options import Options
 from .report import Ratio, Table, environment
 
-# Those that time Sapwood beside a peer and take minutes, not hours.
-SPEED = "train losses features layers predict read everyday imported shap ops dense threads"
-FURTHER = "memory growth defaults search retrieval report onnx disk cluster"
+SPEED = "train losses features layers predict read everyday imported shap ops threads"
+FURTHER = "defaults search dense retrieval memory growth disk cluster onnx report"
 SUITES = {
     name: import_module(f"{__package__}.suites.{name}") for name in f"{SPEED} {FURTHER}".split()
 }
@@ -31,7 +30,7 @@ def command_line() -> ArgumentParser:
     add("--engines", nargs="+", choices=ENGINES, metavar="ENGINE", help=", ".join(ENGINES))
     add("--repeats", type=int, default=3, metavar="N", help="runs for each median (default: 3)")
     add("--scale", type=float, default=1.0, help="the share of the rows to use (default: 1)")
-    add("--limit", type=float, default=5.0, help="seconds to stop a losing peer at (default: 5)")
+    add("--limit", type=float, default=1.0, help="seconds to stop a losing peer at (default: 1)")
     add("--json", type=Path, metavar="FILE", help="also write the tables here, in full precision")
     add("--plots", type=Path, metavar="DIR", help="write the manual's SVG plots here")
     return parser

@@ -25,7 +25,7 @@ from .options import Options
 T = TypeVar("T")
 
 LOSS_MARGIN = 1.03
-REPEAT_WITHIN = 1.3
+REPEAT_WITHIN = 1.5
 WARM_UP_ROWS = 1000
 WARM_UP_SECONDS = 0.1
 # A shorter call is repeated for this long, and its time is the mean.

@@ -127,3 +127,23 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was():
     with pytest.raises(sw.DataError):
         model.fit(X, y[:3])
     assert (model.predict(X) == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [("num_leaves", "`max_leaves`?"), ("eta", "`learning_rate`?"), ("max_delta_step", "unknown")],
+)
+def test_a_parameter_of_another_library_gets_its_name_here_or_no_hint(name, ending):
+    with pytest.raises(sw.ParameterError) as caught:
+        sw.Regressor().set_params(**{name: 3})
+    assert str(caught.value).endswith(ending)
+
+
+def test_a_series_is_not_taken_for_a_row_or_a_column():
+    with pytest.raises(sw.DataError, match=r"X\.to_dict\(\)"):
+        sw.Regressor(n_estimators=1).fit(X, y).predict(X.iloc[0])
+
+
+def test_a_model_object_is_not_taken_for_a_file_to_import():
+    with pytest.raises(TypeError, match="save the Regressor to a file"):
+        sw.import_model(sw.Regressor())

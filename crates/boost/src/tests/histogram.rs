@@ -1,6 +1,7 @@
 use sapwood_core::loss::Curvature;
 use sapwood_core::simd::{self, Level};
 use sapwood_core::threads::Threads;
+use sapwood_core::{Features, SparseRows, SparseValues};
 
 use super::bins::{binned, plain_bin};
 use super::support::*;
@@ -191,6 +192,39 @@ fn histograms_and_their_differences_match_plain_sums() {
                     assert!(found == *cells, "feature {feature}: {case}");
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn thousands_of_sparse_features_are_completed_in_runs() {
+    const ROWS: usize = 9000;
+    const COLUMNS: usize = 24_000;
+    const ENTRIES: usize = 12;
+    let mut draws = Draws::new(2);
+    let column = |entry: usize, draws: &mut Draws| {
+        (entry * COLUMNS / ENTRIES + draws.below(COLUMNS / ENTRIES)) as u32
+    };
+    let indices: Vec<u32> =
+        (0..ROWS * ENTRIES).map(|at| column(at % ENTRIES, &mut draws)).collect();
+    let values = SparseValues::F64(draws.many(indices.len(), Draws::signed).into());
+    let offsets = (0..=ROWS).map(|row| row * ENTRIES).collect();
+    let matrix = SparseRows::new(COLUMNS, offsets, indices.into(), values).unwrap();
+    let features = Features::new(ROWS, Vec::new(), Some(matrix)).unwrap();
+    let binned = binned(&problem(REGRESSION.0, features.clone(), vec![vec![0.0; ROWS]]), "");
+    assert!(binned.layout.cells() > 100_000);
+
+    let given = Given::random(&binned, Shape::new(1, Curvature::Diagonal), &mut draws);
+    let lanes: Vec<_> = given.by_row.iter().map(|row| quantised(&given.scale, row)).collect();
+    let (child, rest) = Threads::Exactly(3).install(|| {
+        let (mut parent, _) = given.sum(simd::level(), |_| true, |_| true, None);
+        (given.sum(simd::level(), |_| true, |row| row % 3 == 0, Some(&mut parent)).0, parent)
+    });
+    for (index, feature) in binned.layout.features.iter().enumerate().rev().step_by(499) {
+        for (histogram, is_child) in [(&child, true), (&rest, false)] {
+            let rows = (0..ROWS).filter(|row| (row % 3 == 0) == is_child);
+            let rows = rows.map(|row| (plain_bin(feature, &features, row), &*lanes[row]));
+            assert_eq!(given.cells(histogram, index), plain_cells(&feature.scheme, 2, rows));
         }
     }
 }
