@@ -59,8 +59,8 @@ def table(X: Any) -> object:
         return "named", [[value] for value in X.values()], X
     if _is(X, "pandas", "Series"):
         raise DataError(
-            "X is a pandas Series, which could be a row or a column. Give `X.to_dict()` for one "
-            "row, or `X.to_frame()` for one column."
+            "X is a pandas Series. Reshape your data with X.to_dict() if it is one row, or "
+            "X.to_frame() if it is one feature."
         )
     if is_path(X):
         return "path", os.path.expanduser(X), _file.options(X)
