@@ -199,7 +199,7 @@ impl Grower {
                 return needed;
             }
             // The next best leaves are likely to follow, and can share the threads now.
-            let likely = tree.by_gain().into_iter().take(tree.room(&plan).div_ceil(3));
+            let likely = tree.by_gain().into_iter().take(tree.room(&plan).div_ceil(6));
             likely.filter(is_unsplit).collect()
         };
         let unsplit: Vec<Vec<usize>> = round.trees.iter().zip(&chosen).map(to_split).collect();

@@ -18,6 +18,8 @@ use crate::bins::Layout;
 
 /// The fewest additions that are worth handing to another thread: about 15 µs.
 pub(crate) const TASK_ADDITIONS: usize = 50_000;
+/// What completing and searching a cell costs.
+const ADDITIONS_A_CELL: usize = 4;
 /// A group with about this many bytes of bins no longer stays in L2 between nodes.
 const CACHED_BYTES: usize = 1 << 20;
 
@@ -103,10 +105,10 @@ impl Summer<'_> {
         finish::combine::<true>(self.level, parent.lanes_mut(), part.lanes());
     }
 
-    /// Roughly the cell operations that summing and searching a node of `rows` rows takes.
+    /// Roughly what summing and searching a node of `rows` rows costs, in additions.
     pub fn additions(&self, rows: usize) -> usize {
         let per_row: usize = (0..self.selection.len()).map(|it| self.additions_per_row(it)).sum();
-        (rows * per_row + self.layout.cells()) * self.shape.planes
+        (rows * per_row + ADDITIONS_A_CELL * self.layout.cells()) * self.shape.planes
     }
 
     fn additions_per_row(&self, group: usize) -> usize {

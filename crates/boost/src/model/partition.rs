@@ -41,9 +41,10 @@ impl Split {
 }
 
 /// Fails unless `features` has this feature, of this kind.
+#[inline]
 pub(crate) fn check_kind(features: &Features<'_>, feature: usize, categorical: bool) -> Result<()> {
     let column = features.columns().get(feature);
-    if feature < features.count()
+    if (column.is_some() || feature < features.count())
         && categorical == matches!(column, Some(Column::Levels { .. } | Column::LevelSets(_)))
     {
         return Ok(());

@@ -115,7 +115,7 @@ impl Explorer<'_> {
         if !applies
             || parts == 1
             || blocks < parts
-            || self.summer.additions(rows) < 8 * merging
+            || self.summer.additions(rows) < 2 * merging
             || !self.summer.pools.fits(leaves.len() * parts)
         {
             return;

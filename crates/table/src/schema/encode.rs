@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use sapwood_core::{Column, Features, SparseRows, SparseValues, threads};
 
-use super::{Kind, Schema, convert};
-use crate::{Result, Table, TableColumn, lookup};
+use super::{Field, Kind, Schema, convert};
+use crate::{RawColumn, Result, Table, TableColumn, lookup};
 
 /// Whether converting the table takes longer than waking threads does.
 pub(super) fn worth_sharing(table: &Table<'_>) -> bool {
@@ -20,22 +20,21 @@ impl Schema {
         }
         // The short way for a few rows, of which most columns are borrowed.
         let mut features = Vec::with_capacity(self.fields.len());
-        let mut push = |column: &dyn Fn() -> TableColumn<'t>, raw, kind: &Kind| -> Result<()> {
-            match convert::borrowed_numbers(raw).filter(|_| matches!(kind, Kind::Number)) {
-                Some(numbers) => features.push(numbers),
-                None => features.extend(features_of(&column(), kind)?),
-            }
-            Ok(())
-        };
         let is_in_order = table.width() == self.fields.len()
             && if self.by_name(table) { self.in_order(table) } else { table.names().is_none() };
-        if is_in_order {
-            for (at, (raw, field)) in table.columns.iter().zip(&self.fields).enumerate() {
-                push(&|| table.column_at(at), raw, &field.kind)?;
-            }
-        } else {
-            for (column, field) in self.matched(table)?.0.into_iter().zip(&self.fields) {
-                push(&|| column, column.raw(), &field.kind)?;
+        let matched = if is_in_order { None } else { Some(self.matched(table)?.0) };
+        for (position, Field { kind, .. }) in self.fields.iter().enumerate() {
+            let at = matched.as_ref().map_or(position, |columns| columns[position].index);
+            // Built in place, the commonest columns take a third of the time.
+            match (&table.columns[at], kind) {
+                (RawColumn::F32(it), Kind::Number) => features.push(Column::F32(it.view().into())),
+                (RawColumn::F64(it), Kind::Number) => features.push(Column::F64(it.view().into())),
+                (raw, _) => {
+                    match convert::borrowed_numbers(raw).filter(|_| *kind == Kind::Number) {
+                        Some(numbers) => features.push(numbers),
+                        None => features.extend(features_of(&table.column_at(at), kind)?),
+                    }
+                }
             }
         }
         Ok(Features::new(table.rows(), features, None)?)
