@@ -26,6 +26,10 @@ T = TypeVar("T")
 
 LOSS_MARGIN = 1.03
 REPEAT_WITHIN = 1.5
+# Some peers take many minutes. One that has passed both of these is stopped, and counts as if it had
+# finished then with a good loss.
+PATIENCE_SECONDS = 45.0
+PATIENCE_FACTOR = 4.0
 WARM_UP_ROWS = 1000
 WARM_UP_SECONDS = 0.1
 # A shorter call is repeated for this long, and its time is the mean.
@@ -34,6 +38,10 @@ SHORTEST_SECONDS = 0.06
 
 class StoppedError(Exception):
     """A child process ended without a result."""
+
+
+class LateError(StoppedError):
+    """It was stopped at the time limit."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +88,9 @@ def isolated(work: Callable[[], T]) -> T:
         result: T | StoppedError = receiver.recv()
     except EOFError:
         process.join()
-        late = process.exitcode == -signal.SIGALRM
-        cause = "stopped at the time limit" if late else f"failed with status {process.exitcode}"
-        raise StoppedError(cause) from None
+        if process.exitcode == -signal.SIGALRM:
+            raise LateError("stopped at the time limit") from None
+        raise StoppedError(f"failed with status {process.exitcode}") from None
     process.join()
     if isinstance(result, StoppedError):
         raise result
@@ -124,10 +132,10 @@ def fastest_peer(contestants: Iterable[Contestant]) -> Contestant | None:
 
 
 def accurate(contestants: Sequence[Contestant]) -> list[Contestant]:
-    """Those whose loss is within the margin of XGBoost's; all of them if it did not run."""
+    """Those whose loss is within the margin of XGBoost's; all of them if it has none."""
     reference = find(contestants, XGBOOST.name)
     most = LOSS_MARGIN * reference.score if reference and reference.score else math.inf
-    return [each for each in contestants if each.score is not None and each.score <= most]
+    return [each for each in contestants if each.runs and (each.score or 0) <= most]
 
 
 def race(
@@ -144,33 +152,36 @@ def race(
         for each in contestants:
             if each.note:
                 continue
-            limit = 0.0
-            best = fastest_peer(eligible(contestants)) if eligible and each.is_peer else None
-            if best:
-                if repeat == 1 and each.runs[0] > REPEAT_WITHIN * best.runs[0]:
+            own, limit, patience = find(contestants, SAPWOOD.name), math.inf, math.inf
+            if eligible and each.is_peer:
+                best = fastest_peer(eligible(contestants))
+                if best and repeat == 1 and each.runs[0] > REPEAT_WITHIN * best.runs[0]:
                     each.note = f"run once: over {REPEAT_WITHIN} times the fastest peer's time"
                     continue
-                if repeat == 0:
+                if best and repeat == 0:
                     # Never so short as to stop one who could still win.
                     limit = max(options.limit, 1.5 * best.runs[0])
-            _run(each, limit)
+                if own and repeat == 0:
+                    patience = max(PATIENCE_SECONDS, PATIENCE_FACTOR * own.runs[0])
+            _run(each, min(limit, patience), counts_if_late=patience <= limit)
 
 
-def _run(contestant: Contestant, limit: float) -> None:
+def _run(contestant: Contestant, limit: float, counts_if_late: bool) -> None:
     try:
         seconds, contestant.score = isolated(partial(_time, contestant.prepare, limit))
-    except StoppedError as error:
-        contestant.note = str(error).replace("the time limit", f"{limit:.3g} s")
-        print(f"  {contestant.name}: {contestant.note}", file=sys.stderr)
-    else:
         contestant.runs.append(seconds)
-        print(f"  {contestant.name}: {seconds:.3g} s", file=sys.stderr)
+    except LateError:
+        contestant.note = f"stopped at {limit:.3g} s"
+        contestant.runs += [limit] * counts_if_late
+    except StoppedError as error:
+        contestant.note = str(error)
+    print(f"  {contestant.name}: {contestant.note or f'{seconds:.3g} s'}", file=sys.stderr)
 
 
 def _time(prepare: Callable[[], Trial], limit: float) -> tuple[float, float]:
     trial = prepare()
     # The alarm's default action ends the process; a limit of 0 sets none.
-    signal.setitimer(signal.ITIMER_REAL, limit)
+    signal.setitimer(signal.ITIMER_REAL, limit if math.isfinite(limit) else 0)
     start, calls, seconds = time.perf_counter(), 0, 0.0
     while seconds < SHORTEST_SECONDS:
         result = trial.call()
