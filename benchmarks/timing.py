@@ -26,8 +26,8 @@ T = TypeVar("T")
 
 LOSS_MARGIN = 1.03
 REPEAT_WITHIN = 1.5
-# Some peers take many minutes. One that has passed both of these is stopped, and counts as if it had
-# finished then with a good loss.
+# Some peers take many minutes. One that has passed both of these is stopped, and counts as if it
+# had finished then with a good loss.
 PATIENCE_SECONDS = 45.0
 PATIENCE_FACTOR = 4.0
 WARM_UP_ROWS = 1000
