@@ -327,7 +327,7 @@ pub fn level_object<'py>(py: Python<'py>, level: &Level) -> PyResult<Object<'py>
 
 pub fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
     let Some(n_jobs) = n_jobs else { return Ok(Threads::All) };
-    // The usual counts need no check, which would take a tenth of a row's prediction.
+    // This runs for each predicted row, so the usual counts skip the lookup by name.
     match n_jobs.cast_exact::<PyInt>().map(|it| it.extract::<isize>()) {
         Ok(Ok(-1)) => return Ok(Threads::All),
         Ok(Ok(count @ 1..=64)) => return Ok(Threads::Exactly(count as usize)),

@@ -25,7 +25,7 @@ impl Schema {
         let matched = if is_in_order { None } else { Some(self.matched(table)?.0) };
         for (position, Field { kind, .. }) in self.fields.iter().enumerate() {
             let at = matched.as_ref().map_or(position, |columns| columns[position].index);
-            // Built in place, the commonest columns take a third of the time.
+            // The commonest columns are built in place, without a move through an `Option`.
             match (&table.columns[at], kind) {
                 (RawColumn::F32(it), Kind::Number) => features.push(Column::F32(it.view().into())),
                 (RawColumn::F64(it), Kind::Number) => features.push(Column::F64(it.view().into())),
