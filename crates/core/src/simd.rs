@@ -1,4 +1,4 @@
-//! The choice of vector instructions, made at run time.
+//! The choice of vector instructions, made at run time, and a hint for the caches.
 
 use std::sync::LazyLock;
 
@@ -23,4 +23,23 @@ pub fn levels() -> Vec<(&'static str, Level)> {
     levels.extend(Level::new().as_avx2().map(|avx2| ("avx2", Level::Avx2(avx2))));
     levels.push(("baseline", Level::baseline()));
     levels
+}
+
+/// Asks for the line that holds `value` to be brought into the L2 cache.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    prefetch_at(std::slice::from_ref(value), 0);
+}
+
+/// The same for `items[index]`, which may be out of range.
+#[inline(always)]
+pub fn prefetch_at<T>(items: &[T], index: usize) {
+    let address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

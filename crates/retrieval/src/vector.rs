@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use sapwood_core::simd::level;
+use sapwood_core::simd::prefetch;
 
 /// The length of a [`Vector`].
 pub(crate) const WIDTH: usize = 64;
@@ -44,19 +45,6 @@ impl Vector {
     pub fn prefetch(&self) {
         self.0.iter().step_by(16).for_each(prefetch);
     }
-}
-
-/// Asks for the line that holds `value` to be brought into the cache.
-#[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and never faults, and every x86-64 processor has it.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }
 
 #[inline(always)]

@@ -5,11 +5,10 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, f64x8, i64x8, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::ArrayView1;
-use sapwood_core::simd::Level;
+use sapwood_core::simd::{Level, prefetch_at};
 use sapwood_core::{Column, MISSING_INTEGER, Values};
 
 use crate::Threshold;
-use crate::aligned::prefetch;
 
 /// A type that a number column can have.
 pub(crate) trait Number: radsort::Key + Copy + PartialOrd + Send + Sync {
@@ -91,6 +90,7 @@ const RUNG: usize = 16;
 
 /// Thresholds in rungs of sixteen, padded with the highest value.
 #[derive(Clone, Debug)]
+#[repr(align(64))]
 struct Rungs<T> {
     /// The last threshold of each of the first sixteen rungs.
     ends: [T; RUNG],
@@ -168,7 +168,7 @@ fn mask_run<S: Simd, T: Number + Default, const WORDS: usize>(
 /// In a row-major matrix, what follows a value belongs to the features to come.
 #[inline(always)]
 fn read_ahead<T: Copy>(values: &ArrayView1<'_, T>, row: usize) -> T {
-    prefetch(std::slice::from_ref(&values[row]), 128 / size_of::<T>());
+    prefetch_at(std::slice::from_ref(&values[row]), 128 / size_of::<T>());
     values[row]
 }
 

@@ -9,17 +9,16 @@ use bytemuck::Zeroable;
 use fearless_simd::{dispatch, f32x16, f64x8, i64x2, i64x8, prelude::*, u8x32};
 use fearless_simd_macros::simd;
 use sapwood_core::math::ROUNDER;
-use sapwood_core::simd::Level;
+use sapwood_core::simd::{Level, prefetch_at};
 
 use super::lanes::{BROAD, NARROW, Quantiser};
 use super::selection::GroupSelection;
-use crate::aligned::prefetch;
-use crate::bins::{Block, PANEL_BYTES};
+use crate::bins::{Block, Group, PANEL_BYTES};
 
 const CHUNK_ROWS: usize = 1024;
-/// Four features of 256 narrow cells are 16 KiB, which leaves L1 room for the chunk to pass
-/// through. Eight measured 10% slower.
-const SWEEP_FEATURES: usize = 4;
+/// The narrow cells of one sweep. They are 16 KiB, which leaves L1 room for the chunk to pass
+/// through; twice as many measured 10% slower.
+const SWEEP_CELLS: usize = 1024;
 /// The rows swept between two bursts of prefetches.
 const BURST_ROWS: usize = 128;
 /// How many rows ahead a sparse row's cells are fetched.
@@ -49,6 +48,8 @@ pub(super) struct Target<'a> {
     pub plane: usize,
     pub plane_lanes: usize,
     pub quantiser: Quantiser,
+    /// The most features of one sweep.
+    pub sweep_features: usize,
     /// Whether the rows are too many to be in cache already.
     pub prefetches: bool,
 }
@@ -64,6 +65,12 @@ struct Chunk {
 
 thread_local! {
     static CHUNK: RefCell<Box<Chunk>> = RefCell::new(bytemuck::zeroed_box());
+}
+
+/// More features a sweep keep additions to one cell further apart. Broad cells outgrow L1 anyway.
+pub(super) fn sweep_features(group: &Group, plane_lanes: usize) -> usize {
+    let eight_fit = 8 * group.tallies <= SWEEP_CELLS * group.bundles.len();
+    if eight_fit || plane_lanes == BROAD { 8 } else { 4 }
 }
 
 /// Adds the rows of `pieces` to `cells`, and returns their sum in the plane's first lanes.
@@ -144,9 +151,9 @@ fn prefetch_rows(bytes: &[u8], row_bytes: usize, rows: &[u16]) {
     let line = |row: Option<&u16>| row.map_or(0, |&row| usize::from(row) * row_bytes / 64);
     let lines = line(rows.first())..line(rows.last()) + 1;
     if lines.len() < rows.len() {
-        lines.for_each(|line| prefetch(bytes, line * 64));
+        lines.for_each(|line| prefetch_at(bytes, line * 64));
     } else {
-        rows.iter().for_each(|&row| prefetch(bytes, usize::from(row) * row_bytes));
+        rows.iter().for_each(|&row| prefetch_at(bytes, usize::from(row) * row_bytes));
     }
 }
 
@@ -160,7 +167,8 @@ fn add<S: Simd, V: Lanes<S, L>, const L: usize>(
 ) -> [i64; BROAD] {
     let cells = Cell::from_mut(cells.as_chunks_mut::<L>().0).as_slice_of_cells();
     let (wide, bytes) = target.selection.first_tallies.split_at(target.selection.wide);
-    let sweeps = wide.len().div_ceil(SWEEP_FEATURES) + bytes.len().div_ceil(SWEEP_FEATURES);
+    let sweeps =
+        wide.len().div_ceil(target.sweep_features) + bytes.len().div_ceil(target.sweep_features);
     let burst = if target.prefetches { BURST_ROWS.div_ceil(sweeps.max(1)) } else { 0 };
     let mut cursor = Cursor { pieces, done: 0 };
     let mut total = [0i64; BROAD];
@@ -269,18 +277,18 @@ fn sweep_all<S: Simd, V: Lanes<S, L>, const L: usize, const BYTES: usize>(
 ) {
     // Even sweeps, since a lone feature's additions to one cell would wait for each other.
     let mut done = 0;
-    for remaining in (1..=first_cells.len().div_ceil(SWEEP_FEATURES)).rev() {
+    for remaining in (1..=first_cells.len().div_ceil(fetcher.target.sweep_features)).rev() {
         let count = (first_cells.len() - done).div_ceil(remaining);
         let (first_cells, bins) = (&first_cells[done..], bins[done * BYTES..].as_chunks().0);
         macro_rules! sweep_by_count {
             ($($count:literal)*) => {
                 match count {
                     $($count => sweep::<S, V, L, BYTES, $count>(simd, first_cells, bins, lanes, cells, fetcher),)*
-                    _ => unreachable!("a sweep has at most {SWEEP_FEATURES} features"),
+                    _ => unreachable!("a sweep has at most 8 features"),
                 }
             };
         }
-        sweep_by_count!(1 2 3 4);
+        sweep_by_count!(1 2 3 4 5 6 7 8);
         done += count;
     }
 }
@@ -330,7 +338,7 @@ fn add_sparse<S: Simd, V: Lanes<S, L>, const L: usize>(
         for ((position, &row), lanes) in piece.rows.iter().enumerate().zip(&mut lanes) {
             if let Some(&later) = piece.rows.get(position + SPARSE_LOOKAHEAD) {
                 let entries = sparse.row(later.into());
-                (0..entries.len()).step_by(16).for_each(|entry| prefetch(entries, entry));
+                (0..entries.len()).step_by(16).for_each(|entry| prefetch_at(entries, entry));
             }
             let lanes = V::load_array_ref(simd, lanes);
             for &cell in sparse.row(row.into()) {

@@ -129,6 +129,10 @@ impl Summer<'_> {
             plane: self.first_plane + plane,
             plane_lanes: self.shape.plane_lanes,
             quantiser: self.scale.quantiser(plane, self.shape.plane_lanes),
+            sweep_features: kernel::sweep_features(
+                &self.layout.groups[group],
+                self.shape.plane_lanes,
+            ),
             prefetches: self.rows * stored_bytes > CACHED_BYTES,
         }
     }

@@ -7,6 +7,7 @@ pub(crate) mod popularity;
 pub(crate) mod tower;
 mod votes;
 
+use sapwood_core::simd::prefetch;
 use std::cell::RefCell;
 
 use mixer::{Mixer, Signals};
@@ -16,7 +17,7 @@ use tower::{BIAS, Tower};
 pub(crate) use votes::OWN;
 use votes::{LANES, Votes};
 
-use crate::vector::{Vector, dots, prefetch, rough_log2};
+use crate::vector::{Vector, dots, rough_log2};
 use crate::{Beam, Mask, Shape};
 
 /// Only this many of a history's latest items shape the scores.

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 
 use bytemuck::{Pod, Zeroable};
 use sapwood_core::math::{exp, ln};
+use sapwood_core::simd::prefetch;
 use sapwood_core::{Cancel, Result, threads};
 
 use crate::Log;
 use crate::log::group_by;
-use crate::vector::prefetch;
 
 /// Events further apart in a history make no pair.
 const WINDOW: usize = 20;

@@ -4,12 +4,13 @@
 use fearless_simd::{dispatch, f32x8, prelude::*, u32x8};
 use fearless_simd_macros::simd;
 use sapwood_core::simd::level;
+use sapwood_core::simd::prefetch;
 
 use super::neighbours::{AFTER, BEFORE, NEXT, Neighbour, STRENGTH_SHIFT, TOGETHER, WEAKEST};
 use super::popularity::{FACTS, LATE};
 use super::{Scorer, recent};
 use crate::beam::unordered_best;
-use crate::vector::{prefetch, rough_log2};
+use crate::vector::rough_log2;
 use crate::{Mask, Shape};
 
 /// The kinds of vote. The mixer learns what each is worth, and so how fast a history fades.
