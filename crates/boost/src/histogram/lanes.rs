@@ -22,8 +22,8 @@ pub(crate) type Sums = SmallVec<[i64; NARROW]>;
 
 /// Which statistics one tree has.
 ///
-/// Output `k` has its gradient in lane `2k` and its Hessian in lane `2k + 1`. The entries above a
-/// full Hessian's diagonal follow. Lanes are stored in planes, each a histogram of its own.
+/// Output `k` has its gradient in lane `2k`. The [`Curvature`]'s entries fill the lanes between
+/// those, and then follow them. Lanes are stored in planes, each a histogram of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub outputs: usize,
@@ -42,6 +42,27 @@ impl Shape {
 
     pub fn lanes(&self) -> usize {
         self.planes * self.plane_lanes
+    }
+
+    /// The lane of one of the curvature's entries.
+    #[inline(always)]
+    pub fn entry_lane(&self, entry: usize) -> usize {
+        entry + self.outputs.min(entry + 1)
+    }
+
+    /// The lane that couples two different outputs under a full Hessian.
+    pub fn coupling_lane(&self, one: usize, other: usize) -> usize {
+        let (low, high) = (one.min(other), one.max(other));
+        self.entry_lane(low * (2 * self.outputs - low - 1) / 2 + high - low - 1)
+    }
+
+    /// The lanes whose sum is an output's entry on the Hessian's diagonal.
+    pub fn diagonal_lanes(&self, output: usize) -> impl Iterator<Item = usize> {
+        let is_full = self.curvature == Curvature::Full;
+        (0..if is_full { self.outputs - 1 } else { 1 }).map(move |other| match is_full {
+            true => self.coupling_lane(output, other + usize::from(other >= output)),
+            false => self.entry_lane(output),
+        })
     }
 }
 

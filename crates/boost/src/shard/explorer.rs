@@ -96,8 +96,16 @@ impl Explorer<'_> {
 
     fn is_worth_sharing<'l>(&self, leaves: impl ExactSizeIterator<Item = &'l Leaf>) -> bool {
         leaves.len() > 1
+            && !self.is_small_oblivious_layer(leaves.len())
             && leaves.map(|leaf| self.summer.additions(leaf.rows.len())).sum::<usize>()
                 > TASK_ADDITIONS
+    }
+
+    /// An oblivious layer is summed by node but searched by feature. While it is small, moving its
+    /// histograms between cores costs more than a second thread gains.
+    fn is_small_oblivious_layer(&self, nodes: usize) -> bool {
+        let (rows, cells) = (self.summer.additions(self.summer.rows), self.summer.additions(0));
+        self.plan.is_oblivious() && rows + nodes * cells < 16 * TASK_ADDITIONS
     }
 
     fn sum(&self, rows: &RowSet, parent: Option<&mut Histogram>) -> (Histogram, Sums) {
@@ -167,7 +175,8 @@ impl Explorer<'_> {
         let features = self.features.of_node(layer, place, &self.plan.constraints);
         let cuts = self.plan.params.random_cuts();
         let random_cuts = (cuts > 0).then(|| (cuts, self.features.cut_key(layer, place)));
-        Searcher { random_cuts, ..self.searcher }.search(nodes, &features)
+        let shares_work = !self.is_small_oblivious_layer(nodes.len());
+        Searcher { random_cuts, shares_work, ..self.searcher }.search(nodes, &features)
     }
 
     pub fn examine_all(&self, worthwhile: bool, leaves: Vec<(Leaf, Place)>) -> Vec<Finding> {

@@ -221,6 +221,7 @@ impl SiteShard {
                 scorer: &self.scorers[tree],
                 constraints: &self.plan.constraints,
                 random_cuts: None,
+                shares_work: true,
             },
             features: &features[tree],
             leaves: &self.trees[tree],

@@ -85,10 +85,13 @@ impl SiteShard {
             }
         }
         threads::map(self.states.iter_mut().enumerate(), |(block, state)| {
-            for (first_output, leaf, change) in &changes {
-                for rows in [&leaf.rows, &leaf.riders[0], &leaf.riders[1]] {
-                    state.credit(rows.in_block(block), *first_output, change);
-                }
+            for tree in changes.chunk_by(|a, b| a.0 == b.0) {
+                let leaves = tree.iter().flat_map(|(_, leaf, change)| {
+                    let sets = [&leaf.rows, &leaf.riders[0], &leaf.riders[1]];
+                    sets.map(|rows| (rows.in_block(block), &change[..]))
+                });
+                let leaves: Vec<_> = leaves.filter(|(rows, _)| !rows.is_empty()).collect();
+                state.credit(tree[0].0, &leaves);
             }
         });
     }
@@ -100,12 +103,11 @@ impl SiteShard {
                 (0..self.binned.blocks[block].rows.len()).map(|row| row as u16).collect();
             for tree in trees {
                 let mut waiting = vec![(0, Segment { block, rows: all.clone() })];
+                let mut leaves = Vec::new();
                 while let Some((node, mut segment)) = waiting.pop() {
                     match &tree.nodes[node as usize] {
                         _ if segment.rows.is_empty() => {}
-                        ReplayedNode::Leaf(values) => {
-                            state.credit(&segment.rows, tree.first_output, values)
-                        }
+                        ReplayedNode::Leaf(values) => leaves.push((segment.rows, values)),
                         ReplayedNode::Branch(test, [left, right]) => {
                             let divider = Divider::by_test(self.level, &self.binned, test);
                             let rows = divider.take(&mut segment, true);
@@ -113,6 +115,8 @@ impl SiteShard {
                         }
                     }
                 }
+                let leaves: Vec<_> = leaves.iter().map(|(rows, it)| (&rows[..], &it[..])).collect();
+                state.credit(tree.first_output, &leaves);
             }
         });
     }

@@ -108,12 +108,27 @@ impl BlockState {
         self.scores.iter_mut().zip(scores.t()).for_each(|(stored, &score)| *stored = score);
     }
 
-    /// Adds one value an output, from `first_output` on, to the scores of `rows`.
-    pub fn credit(&mut self, rows: &[u16], first_output: usize, values: &[f64]) {
-        for (scores, value) in
-            self.scores.chunks_exact_mut(self.rows).skip(first_output).zip(values)
-        {
-            rows.iter().for_each(|&row| scores[usize::from(row)] += value);
+    /// Adds each leaf's values, one an output from `first_output` on, to the scores of its rows. No
+    /// row is in two leaves.
+    pub fn credit(&mut self, first_output: usize, leaves: &[(&[u16], &[f64])]) {
+        let Some(outputs) = leaves.first().map(|(_, values)| values.len()) else { return };
+        let mut columns = self.scores.chunks_exact_mut(self.rows).skip(first_output);
+        if outputs == 1 {
+            let scores = columns.next().expect("the output is the model's");
+            for (rows, values) in leaves {
+                rows.iter().for_each(|&row| scores[usize::from(row)] += values[0]);
+            }
+            return;
+        }
+        // The rows are scattered once, so that each output's scores are passed through in order.
+        let mut places = vec![0u32; self.rows];
+        for (place, (rows, _)) in (1..).zip(leaves) {
+            rows.iter().for_each(|&row| places[usize::from(row)] = place);
+        }
+        let mut table = vec![0.0; leaves.len() + 1];
+        for (output, scores) in columns.take(outputs).enumerate() {
+            table[1..].iter_mut().zip(leaves).for_each(|(to, (_, values))| *to = values[output]);
+            scores.iter_mut().zip(&places).for_each(|(score, &at)| *score += table[at as usize]);
         }
     }
 
@@ -198,7 +213,9 @@ fn differentiate<S: Simd>(
                 for row in 0..TILE_ROWS {
                     stored[row] = (source[row] * weights[row] * factor) as f32;
                 }
-                extents[lane].include(&stored[..length]);
+                // Zeros change no extent, and a whole tile is taken in faster.
+                stored[length..].fill(0.0);
+                extents[lane].include(stored);
             }
             let derivatives = &mut derivatives[start * shape.plane_lanes..];
             if shape.plane_lanes == NARROW {

@@ -2,6 +2,7 @@
 
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
+use smallvec::SmallVec;
 
 use super::scan::{Cells, SCAN_WIDTH};
 use super::search::{Searcher, Summed};
@@ -64,7 +65,10 @@ impl Searcher<'_> {
         bins: &mut [(f64, u16)],
     ) -> f64 {
         let (scorer, lane) = (self.scorer, 2 * output);
-        let (plane, within) = (lane / scorer.shape.plane_lanes, lane % scorer.shape.plane_lanes);
+        let width = scorer.shape.plane_lanes;
+        let place = |lane: usize| (lane, lane / width, lane % width);
+        let gradient = place(lane);
+        let hessian: SmallVec<[_; 1]> = scorer.shape.diagonal_lanes(output).map(place).collect();
         let step = scorer.units[lane + 1];
         let totals = nodes.iter().map(|node| scorer.derivatives(node.sums, output));
         let means: Vec<f64> = totals.clone().map(|[g, h]| g / (h + step)).collect();
@@ -75,9 +79,11 @@ impl Searcher<'_> {
         for (rank, bin) in bins {
             let (mut excess, mut weight) = (0.0, prior);
             for (cells, mean) in cells.iter().zip(&means) {
-                let cell = &cells.cell(plane, usize::from(*bin))[within..];
-                let hessian = scorer.read(lane + 1, cell[1]);
-                excess += scorer.read(lane, cell[0]) - mean * hessian;
+                let read = |&(lane, plane, within): &(usize, usize, usize)| {
+                    scorer.read(lane, cells.cell(plane, usize::from(*bin))[within])
+                };
+                let hessian: f64 = hessian.iter().map(read).sum();
+                excess += read(&gradient) - mean * hessian;
                 weight += hessian;
             }
             *rank = excess / weight;

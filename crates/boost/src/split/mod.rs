@@ -4,7 +4,7 @@ mod categories;
 mod outputs;
 mod sampling;
 pub(crate) mod scan;
-mod scorer;
+pub(crate) mod scorer;
 mod search;
 
 pub(crate) use sampling::TreeFeatures;

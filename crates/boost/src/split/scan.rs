@@ -148,7 +148,7 @@ fn scan_scalar<S: Simd>(simd: S, scorer: &Scorer, cuts: &Cuts<'_>, scores: &mut 
     let skipped = if cuts.first_goes_right { cuts.cells.cell(0, 0) } else { &[0; NARROW] };
     let (skipped_gradient, skipped_packed) = (skipped[0], skipped[1]);
     let units = [floats(scorer.units[0]), floats(scorer.units[1])];
-    let total = scorer.derivatives(cuts.total, 0).map(floats);
+    let total = [floats(scorer.read(0, cuts.total[0])), floats(scorer.read(1, cuts.total[1]))];
     let count_bits = scorer.scale.count_bits;
     let (min_weight, min_rows) =
         (scorer.penalties.min_weight, i64::from(scorer.penalties.min_rows));

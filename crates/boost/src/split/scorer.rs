@@ -67,7 +67,8 @@ impl Scorer {
     /// One output's gradient and Hessian.
     #[inline(always)]
     pub fn derivatives(&self, sums: &[i64], output: usize) -> [f64; 2] {
-        [2 * output, 2 * output + 1].map(|lane| self.read(lane, sums[lane]))
+        let read = |lane: usize| self.read(lane, sums[lane]);
+        [read(2 * output), self.shape.diagonal_lanes(output).map(read).sum()]
     }
 
     /// The Hessian's trace.
@@ -131,44 +132,51 @@ impl Scorer {
         score
     }
 
-    /// Solves (H + l2 I) w = -G by symmetric elimination.
-    ///
-    /// Softmax's Hessian is singular, so without a penalty some pivot is rounding noise. Its
-    /// output then stays at zero, which changes no probability.
+    /// Solves (H + l2 I) w = -G for a full Hessian.
     fn solve_coupled(&self, sums: &[i64], values: &mut [f64]) -> f64 {
         let size = values.len();
-        let mut couplings = (2 * size..).map(|lane| self.read(lane, sums[lane]));
-        // The upper triangle, with the right-hand side as a last column.
         let mut matrix = vec![0.0; size * (size + 1)];
         for (output, row) in matrix.chunks_exact_mut(size + 1).enumerate() {
             let [gradient, hessian] = self.derivatives(sums, output);
             (row[output], row[size]) = (hessian + self.penalties.l2, -gradient);
-            row[output + 1..size].iter_mut().zip(&mut couplings).for_each(|(to, from)| *to = from);
-            values[output] = row[output];
-        }
-        let mut score = 0.0;
-        for pivot in 0..size {
-            let (above, below) = matrix.split_at_mut((pivot + 1) * (size + 1));
-            let source = &mut above[pivot * (size + 1)..];
-            let inverse = if source[pivot].abs() > PIVOT_NOISE * values[pivot] {
-                1.0 / source[pivot]
-            } else {
-                0.0
-            };
-            source[pivot] = inverse;
-            score += source[size] * source[size] * inverse;
-            for (output, row) in (pivot + 1..).zip(below.chunks_exact_mut(size + 1)) {
-                let factor = source[output] * inverse;
-                row[output..]
-                    .iter_mut()
-                    .zip(&source[output..])
-                    .for_each(|(to, from)| *to -= factor * from);
+            for (other, entry) in row[..size].iter_mut().enumerate().skip(output + 1) {
+                let lane = self.shape.coupling_lane(output, other);
+                *entry = -self.read(lane, sums[lane]);
             }
         }
-        for (output, row) in matrix.chunks_exact(size + 1).enumerate().rev() {
-            let known: f64 = (output + 1..size).map(|later| row[later] * values[later]).sum();
-            values[output] = (row[size] - known) * row[output];
-        }
-        score
+        solve_symmetric(&mut matrix, values)
     }
+}
+
+/// Solves by elimination the equations whose upper triangle `matrix` holds, with the right-hand side
+/// as a last column. Returns the product of that side and the solution.
+///
+/// Softmax's Hessian is singular, so without a penalty some pivot is rounding noise. Its output
+/// then stays at zero, which changes no probability.
+pub(crate) fn solve_symmetric(matrix: &mut [f64], values: &mut [f64]) -> f64 {
+    let (size, mut score) = (values.len(), 0.0);
+    values.iter_mut().zip(matrix.iter().step_by(size + 2)).for_each(|(to, from)| *to = *from);
+    for pivot in 0..size {
+        let (above, below) = matrix.split_at_mut((pivot + 1) * (size + 1));
+        let source = &mut above[pivot * (size + 1)..];
+        let inverse = if source[pivot].abs() > PIVOT_NOISE * values[pivot] {
+            1.0 / source[pivot]
+        } else {
+            0.0
+        };
+        source[pivot] = inverse;
+        score += source[size] * source[size] * inverse;
+        for (output, row) in (pivot + 1..).zip(below.chunks_exact_mut(size + 1)) {
+            let factor = source[output] * inverse;
+            row[output..]
+                .iter_mut()
+                .zip(&source[output..])
+                .for_each(|(to, from)| *to -= factor * from);
+        }
+    }
+    for (output, row) in matrix.chunks_exact(size + 1).enumerate().rev() {
+        let known: f64 = (output + 1..size).map(|later| row[later] * values[later]).sum();
+        values[output] = (row[size] - known) * row[output];
+    }
+    score
 }

@@ -47,6 +47,8 @@ pub(crate) struct Searcher<'a> {
     pub constraints: &'a Constraints,
     /// How many thresholds of a number feature are tried and the key that picks them, if not all.
     pub random_cuts: Option<(u32, Key)>,
+    /// Whether a long search may be spread over threads.
+    pub shares_work: bool,
 }
 
 /// The best test so far. Its merit is the children's score for one node, and the summed gain for
@@ -82,7 +84,8 @@ impl Searcher<'_> {
             nodes.iter().map(|node| self.scorer.score(node.sums, node.bounds)).collect();
         let cells = self.layout.cells() * features.len() / self.layout.features.len().max(1);
         let work = cells * self.scorer.shape.lanes() * nodes.len();
-        let parts = (work / TASK_ADDITIONS).clamp(1, 2 * threads::count());
+        let most = if self.shares_work { 2 * threads::count() } else { 1 };
+        let parts = (work / TASK_ADDITIONS).clamp(1, most);
         let search_part = |features: &[usize]| {
             SCRATCH.with_borrow_mut(|scratch| {
                 let mut best = Best { merit: f64::NEG_INFINITY, test: None };

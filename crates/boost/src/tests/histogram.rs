@@ -57,7 +57,7 @@ impl<'a> Given<'a> {
             let size = draws.pick(&[1.0, 1.0, 1e-3, 1e-12]);
             let value = |lane: usize| match lane {
                 _ if lane >= used => 0.0,
-                _ if lane % 2 == 1 && lane < 2 * shape.outputs => (size * draws.uniform()) as f32,
+                _ if lane % 2 == 1 || lane >= 2 * shape.outputs => (size * draws.uniform()) as f32,
                 _ => (size * draws.signed()) as f32,
             };
             (0..shape.lanes()).map(value).collect()

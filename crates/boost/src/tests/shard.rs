@@ -119,12 +119,16 @@ fn derivatives_match_the_formulas() {
             let scores: Vec<f64> = (0..outputs).map(|k| scores[k * ROWS + row] + bias[k]).collect();
             let targets: Vec<f64> = labels.targets.iter().map(|it| it[row]).collect();
             let (gradient, hessian) = derivatives(goal.0, &scores, &targets);
-            let mut lanes: Vec<f64> = (0..outputs)
-                .flat_map(|k| [gradient[k] / plan.unit, factor * hessian[k][k]])
+            let mut entries = match shape.curvature {
+                Curvature::Full => {
+                    (0..outputs).flat_map(|k| &hessian[k][k + 1..]).map(|it| -it).collect()
+                }
+                _ => (0..outputs).map(|k| factor * hessian[k][k]).collect::<Vec<_>>(),
+            };
+            let mut lanes: Vec<f64> = (gradient.iter().zip(entries.drain(..outputs)))
+                .flat_map(|(gradient, entry)| [gradient / plan.unit, entry])
                 .collect();
-            if shape.curvature == Curvature::Full {
-                lanes.extend((0..outputs).flat_map(|k| &hessian[k][k + 1..]));
-            }
+            lanes.extend(entries);
             for (lane, expected) in lanes.iter().map(|value| value * weights[row]).enumerate() {
                 let width = shape.plane_lanes;
                 let found = f64::from(found.0[(lane / width * ROWS + row) * width + lane % width]);

@@ -11,6 +11,7 @@ use crate::constraints::Constraints;
 use crate::histogram::{Scale, Shape};
 use crate::plan::Plan;
 use crate::split::scan::{Cells, Cuts, SCAN_WIDTH, scan, scan_plainly};
+use crate::split::scorer::solve_symmetric;
 use crate::split::{Penalties, Scorer, Searcher, Summed};
 use crate::{Rule, Split, Threshold};
 
@@ -27,7 +28,7 @@ fn vector_scans_match_the_plain_one() {
     let penalties =
         ["", "reg_lambda=3 reg_alpha=0.7", "min_child_samples=25", "min_child_weight=9"];
     let diagonal = [1, 2, 4, 7].map(|outputs| Shape::new(outputs, Curvature::Diagonal));
-    for shape in diagonal.into_iter().chain([3, 6].map(|it| Shape::new(it, Curvature::Full))) {
+    for shape in diagonal.into_iter().chain((3..8).map(|it| Shape::new(it, Curvature::Full))) {
         let outputs = shape.outputs;
         let given = Given::random(&binned, shape, &mut draws);
         for (settings, share) in penalties.into_iter().flat_map(|it| [(it, 1.0), (it, 0.05)]) {
@@ -98,10 +99,17 @@ fn example_1_a_regularised_node() {
 
 #[test]
 fn example_2_vector_leaves() {
-    let lanes = [0.5, 3.0, 0.33, 4.0, -9.0, 8.0, 1.0, 9.0, 5.0, 7.0, 8.0, 1.0, 5.0, 4.0];
-    let full = solved(Shape::new(4, Curvature::Full), &lanes, "reg_lambda=0.3");
-    assert_near(&full, &[0.960758, 0.416257, 0.986319, -1.582002, 9.841132]);
-    let diagonal = |settings| solved(Shape::new(4, Curvature::Diagonal), &lanes[..8], settings);
+    let mut full = [
+        [3.3, 5.0, 7.0, 8.0, -0.5],
+        [0.0, 4.3, 1.0, 5.0, -0.33],
+        [0.0, 0.0, 8.3, 4.0, 9.0],
+        [0.0, 0.0, 0.0, 9.3, -1.0],
+    ];
+    let mut found = [0.0; 5];
+    found[4] = solve_symmetric(full.as_flattened_mut(), &mut found[..4]);
+    assert_near(&found, &[0.960758, 0.416257, 0.986319, -1.582002, 9.841132]);
+    let lanes = [0.5, 3.0, 0.33, 4.0, -9.0, 8.0, 1.0, 9.0];
+    let diagonal = |settings| solved(Shape::new(4, Curvature::Diagonal), &lanes, settings);
     assert_near(
         &diagonal("reg_lambda=0.3"),
         &[-0.151515, -0.076744, 1.084337, -0.107527, 9.967646],
@@ -113,8 +121,8 @@ fn example_2_vector_leaves() {
 #[test]
 fn a_singular_hessian_gives_a_finite_step() {
     // One row of the first of three equally likely classes.
-    let (own, other) = (2.0 / 9.0, -1.0 / 9.0);
-    let lanes = [-2.0 / 3.0, own, 1.0 / 3.0, own, 1.0 / 3.0, own, other, other, other];
+    let coupling = 1.0 / 9.0;
+    let lanes = [-2.0 / 3.0, coupling, 1.0 / 3.0, coupling, 1.0 / 3.0, coupling];
     assert_near(&solved(Shape::new(3, Curvature::Full), &lanes, ""), &[3.0, 0.0, 0.0, 2.0]);
 }
 
@@ -137,6 +145,7 @@ fn best_split(
         scorer,
         constraints: &Constraints::default(),
         random_cuts: None,
+        shares_work: true,
     }
     .search(&[Summed { histogram: &histogram, sums: &sums, bounds: &[] }], &features)
     .pop()?;

@@ -45,7 +45,8 @@ pub enum Curvature {
     Diagonal,
     /// The diagonal, raised to allow for the other outputs' trees moving at the same time.
     PerOutput,
-    /// The diagonal, then the entries above it, row by row.
+    /// Softmax's couplings: the entries above the diagonal, row by row and negated. A diagonal
+    /// entry is the sum of its output's couplings.
     Full,
     /// A diagonal from which [`Loss::bias_step`] reaches the best constant in one step when all
     /// rows have the same scores.
@@ -55,7 +56,7 @@ pub enum Curvature {
 impl Curvature {
     /// The number of second derivatives of a row with this many outputs.
     pub fn entries(self, outputs: usize) -> usize {
-        if self == Self::Full { outputs * (outputs + 1) / 2 } else { outputs }
+        if self == Self::Full { outputs * (outputs - 1) / 2 } else { outputs }
     }
 }
 

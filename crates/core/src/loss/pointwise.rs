@@ -25,11 +25,10 @@ impl Loss {
         scores: &mut [Tile],
         hessians: &mut [Tile],
     ) {
-        let (diagonal, couplings) = hessians.split_at_mut(scores.len());
         if *self == Self::Softmax {
-            return softmax(curvature, &targets[0], scores, diagonal, couplings);
+            return softmax(curvature, &targets[0], scores, hessians);
         }
-        let outputs = scores.iter_mut().zip(diagonal).zip(targets.iter().cycle());
+        let outputs = scores.iter_mut().zip(hessians).zip(targets.iter().cycle());
         for (output, ((scores, hessians), targets)) in outputs.enumerate() {
             let rows = Rows { targets, scores, hessians };
             match *self {
@@ -117,28 +116,34 @@ fn softmax(
     curvature: Curvature,
     classes: &Tile,
     probabilities: &mut [Tile],
-    diagonal: &mut [Tile],
-    couplings: &mut [Tile],
+    hessians: &mut [Tile],
 ) {
     crate::link::softmax(probabilities, exp_each_single);
     let count = probabilities.len();
-    let pairs = (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second)));
-    for (coupling, (first, second)) in couplings.iter_mut().zip(pairs) {
-        for row in 0..TILE_ROWS {
-            coupling[row] = -probabilities[first][row] * probabilities[second][row];
-        }
-    }
-    // The Hessian is factor * p * (1 - own * p).
-    let (factor, own) = match curvature {
-        Curvature::Diagonal | Curvature::Full => (1.0, 1.0),
-        Curvature::PerOutput => (count as f64 / (count - 1) as f64, 1.0),
-        Curvature::Bias => (1.0, 0.0),
+    // The diagonal is factor * p * (1 - own * p).
+    let diagonal = match curvature {
+        Curvature::Diagonal => Some((1.0, 1.0)),
+        Curvature::PerOutput => Some((count as f64 / (count - 1) as f64, 1.0)),
+        Curvature::Bias => Some((1.0, 0.0)),
+        Curvature::Full => None,
     };
-    for (class, (probabilities, hessians)) in probabilities.iter_mut().zip(diagonal).enumerate() {
+    let mut hessians = hessians.iter_mut();
+    for class in 0..count {
+        let (own, later) = probabilities[class..].split_first_mut().expect("it is among them");
+        if let Some((factor, share)) = diagonal {
+            let hessians = hessians.next().expect("each class has a Hessian");
+            for row in 0..TILE_ROWS {
+                hessians[row] = factor * own[row] * (1.0 - share * own[row]);
+            }
+        } else {
+            for (other, couplings) in later.iter().zip(&mut hessians) {
+                for row in 0..TILE_ROWS {
+                    couplings[row] = own[row] * other[row];
+                }
+            }
+        }
         for row in 0..TILE_ROWS {
-            let p = probabilities[row];
-            hessians[row] = factor * p * (1.0 - own * p);
-            probabilities[row] = if classes[row] == class as f64 { p - 1.0 } else { p };
+            own[row] = if classes[row] == class as f64 { own[row] - 1.0 } else { own[row] };
         }
     }
 }

@@ -73,18 +73,28 @@ fn smooth_losses_have_the_derivatives_of_their_metrics() {
     let scalar =
         [Loss::SquaredError, Loss::Logistic].into_iter().chain([1.0, 1.3, 2.0].map(Loss::Tweedie));
     for (loss, outputs) in scalar.map(|loss| (loss, 1)).chain([(Loss::Softmax, 4)]) {
-        let case = Case::new(loss, outputs, Curvature::Full);
-        let above = (0..outputs).flat_map(|j| (j + 1..outputs).map(move |k| (j, k)));
-        let entries: Vec<(usize, usize)> = (0..outputs).map(|k| (k, k)).chain(above).collect();
+        let case = Case::new(loss, outputs, Curvature::Diagonal);
         for row in 0..TILE_ROWS {
             let scores = case.scores(row);
-            for (output, gradients) in case.gradients.iter().enumerate() {
-                assert_close(gradients[row], case.slope(row, &scores, output), &case.loss);
-            }
-            for (&(j, k), hessians) in entries.iter().zip(&case.hessians) {
-                let expected = slope(|scores| case.slope(row, scores, j), &scores, k);
+            for (k, (gradients, hessians)) in case.gradients.iter().zip(&case.hessians).enumerate()
+            {
+                assert_close(gradients[row], case.slope(row, &scores, k), &case.loss);
+                let expected = slope(|scores| case.slope(row, scores, k), &scores, k);
                 assert_close(hessians[row], expected, &case.loss);
             }
+        }
+    }
+}
+
+#[test]
+fn couplings_are_the_mixed_derivatives_negated() {
+    let case = Case::new(Loss::Softmax, 4, Curvature::Full);
+    assert_eq!(case.gradients, Case::new(Loss::Softmax, 4, Curvature::Diagonal).gradients);
+    let pairs = (0..4).flat_map(|j| (j + 1..4).map(move |k| (j, k)));
+    for ((j, k), couplings) in pairs.zip(&case.hessians) {
+        for (row, coupling) in couplings.iter().enumerate() {
+            let expected = slope(|scores| case.slope(row, scores, j), &case.scores(row), k);
+            assert_close(-coupling, expected, &case.loss);
         }
     }
 }
