@@ -1,7 +1,7 @@
 use sapwood_core::math::power_of_two_below;
 use sapwood_core::{Error, Link, Result};
 
-use super::{Rule, Tree};
+use super::{Rule, Split, Tree};
 
 /// Trees whose weighted leaf values add up, with a bias, to raw scores.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,19 +71,17 @@ impl Ensemble {
         if !self.trees.is_sorted_by_key(|tree| tree.round) {
             return Err(Error::Model("the trees are out of order".into()));
         }
+        let suits = |split: &Split| {
+            let feature = split.feature as usize;
+            feature < self.features
+                && match (&split.rule, levels(feature)) {
+                    (Rule::AtMost(_), None) => true,
+                    (Rule::Levels(set), Some(known)) => set.iter().all(|&code| code < known),
+                    _ => false,
+                }
+        };
         for (index, tree) in self.trees.iter().enumerate() {
-            let suits_its_feature = tree.splits().all(|split| {
-                let feature = split.feature as usize;
-                feature < self.features
-                    && match (&split.rule, levels(feature)) {
-                        (Rule::AtMost(_), None) => true,
-                        (Rule::Levels(set), Some(known)) => set.iter().all(|&code| code < known),
-                        _ => false,
-                    }
-            });
-            let misfit =
-                (!suits_its_feature).then_some("has a split that does not suit its feature");
-            if let Some(fault) = tree.fault(self.outputs()).or(misfit) {
+            if let Some(fault) = tree.fault(self.outputs(), suits) {
                 return Err(Error::Model(format!("tree {index} {fault}")));
             }
         }

@@ -49,8 +49,13 @@ pub(crate) fn check_kind(features: &Features<'_>, feature: usize, categorical: b
     {
         return Ok(());
     }
+    Err(wrong_kind(feature, categorical))
+}
+
+#[cold]
+fn wrong_kind(feature: usize, categorical: bool) -> Error {
     let kind = if categorical { "categories" } else { "numbers" };
-    Err(Error::Data(format!("the model needs {kind} as feature {feature}")))
+    Error::Data(format!("the model needs {kind} as feature {feature}"))
 }
 
 fn float(features: &Features<'_>, feature: usize, row: usize) -> f64 {

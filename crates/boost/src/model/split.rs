@@ -38,8 +38,15 @@ impl Threshold {
 
     /// Orders thresholds of either kind by value.
     pub fn compare(&self, other: &Self) -> Ordering {
-        let by_float = (self.floor_f64() + 0.0).total_cmp(&(other.floor_f64() + 0.0));
-        by_float.then_with(|| self.floor_i64().cmp(&other.floor_i64()))
+        self.order().cmp(&other.order())
+    }
+
+    /// A number that orders as [`Self::compare`] does.
+    pub(crate) fn order(self) -> i128 {
+        let bits = (self.floor_f64() + 0.0).to_bits() as i64;
+        // Flipping all but the sign of a negative float makes its bits ascend with it.
+        let by_float = bits ^ (bits >> 63 & i64::MAX);
+        (i128::from(by_float) << 64) + i128::from(self.floor_i64())
     }
 }
 

@@ -64,8 +64,14 @@ impl Tree {
         depths.into_iter().max().unwrap_or(0)
     }
 
-    /// Names the first invariant of the form that the tree breaks.
-    pub(super) fn fault(&self, outputs: usize) -> Option<&'static str> {
+    /// Names an invariant of the form that the tree breaks. `suits` says whether a split fits its
+    /// feature.
+    pub(super) fn fault(
+        &self,
+        outputs: usize,
+        suits: impl Fn(&Split) -> bool,
+    ) -> Option<&'static str> {
+        const NOT_FINITE: &str = "holds a number that is not finite, or a negative cover";
         if self.outputs.is_empty() || self.outputs.end > outputs {
             return Some("has outputs that the model lacks");
         }
@@ -74,30 +80,32 @@ impl Tree {
         {
             return Some("does not have one value for each node and output");
         }
-        let sane = |node: &Node| node.cover >= 0.0 && (node.cover + node.gain).is_finite();
-        if !self.values.iter().all(|value| (value * self.weight).is_finite())
-            || !self.nodes.iter().all(sane)
-        {
-            return Some("holds a number that is not finite, or a negative cover");
+        if !self.values.iter().fold(true, |all, value| all & (value * self.weight).is_finite()) {
+            return Some(NOT_FINITE);
         }
         let mut has_parent = vec![false; self.nodes.len()];
         for (index, node) in self.nodes.iter().enumerate() {
-            for &child in node.branch.iter().flat_map(|branch| &branch.children) {
+            if !(node.cover >= 0.0 && (node.cover + node.gain).is_finite()) {
+                return Some(NOT_FINITE);
+            }
+            let Some(Branch { split, children }) = &node.branch else { continue };
+            for &child in children {
                 match has_parent.get_mut(child as usize) {
                     Some(seen) if !*seen && child as usize > index => *seen = true,
                     _ => return Some("has a child that is absent, shared or before its parent"),
                 }
             }
-        }
-        if has_parent[1..].contains(&false) {
-            return Some("has a node without a parent");
-        }
-        self.splits().find_map(|split| match &split.rule {
-            Rule::AtMost(Threshold::Float(value)) if value.is_nan() => Some("has a NaN threshold"),
-            Rule::Levels(levels) if !levels.is_sorted_by(|a, b| a < b) => {
-                Some("has levels out of order")
+            match &split.rule {
+                Rule::AtMost(Threshold::Float(it)) if it.is_nan() => {
+                    return Some("has a NaN threshold");
+                }
+                Rule::Levels(levels) if !levels.is_sorted_by(|a, b| a < b) => {
+                    return Some("has levels out of order");
+                }
+                _ if !suits(split) => return Some("has a split that does not suit its feature"),
+                _ => {}
             }
-            _ => None,
-        })
+        }
+        has_parent[1..].contains(&false).then_some("has a node without a parent")
     }
 }

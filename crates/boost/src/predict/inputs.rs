@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use sapwood_core::Column;
 use sapwood_core::simd::Level;
 
 use super::set_table::{MEMBERS_WORTH_A_TABLE, SetTable};
 use crate::bins::Ladder;
-use crate::{Ensemble, Missing, Rule, Split, Threshold};
+use crate::{Missing, Rule, Split, Threshold, Tree};
+
+/// Room for this many distinct thresholds is made at once.
+const MANY_THRESHOLDS: usize = 7000;
 
 /// No row is ever in this slot.
 pub(super) const EMPTY_SLOT: u32 = 0;
@@ -22,7 +25,7 @@ pub(super) struct Input {
     pub slots: Range<u32>,
     pub reader: Reader,
     /// Answers its splits for a block, if they ask about large sets.
-    pub table: Option<SetTable>,
+    pub table: Option<Box<SetTable>>,
 }
 
 #[derive(Clone, Debug)]
@@ -131,48 +134,76 @@ fn key(split: &Split) -> InputKey {
 /// Turns splits into questions while a model is compiled.
 pub(super) struct Asker {
     inputs: Inputs,
-    /// The position of each key's input.
-    positions: HashMap<InputKey, u32>,
-    /// For each distinct threshold of an input, the last slot that is at most it.
-    last_slots: HashMap<(InputKey, ThresholdBits), u32>,
+    /// For each split in the order of asking, its place among the `distinct` ones.
+    places: std::vec::IntoIter<u32>,
+    distinct: Vec<Placed>,
     set_positions: HashMap<Vec<u32>, u32>,
 }
 
-type ThresholdBits = (bool, u64);
+/// The input that some splits read and, if they have a threshold, the last slot that is at most it.
+#[derive(Clone, Copy, Default)]
+struct Placed {
+    input: u32,
+    last: u32,
+}
 
-fn bits(threshold: Threshold) -> ThresholdBits {
-    match threshold {
-        Threshold::Float(value) => (false, value.to_bits()),
-        Threshold::Integer(value) => (true, value as u64),
-    }
+/// What the splits of one input ask, and their places among the distinct splits.
+#[derive(Default)]
+struct Uses {
+    thresholds: Vec<(Threshold, u32)>,
+    levels: Vec<u32>,
+    /// The one place of all splits on levels.
+    place: Option<u32>,
+}
+
+/// Equal for splits with the same input and threshold, or with the same input of levels.
+fn identity(split: &Split) -> u128 {
+    let (kind, bits) = match split.rule {
+        Rule::AtMost(Threshold::Float(value)) => (0, value.to_bits()),
+        Rule::AtMost(Threshold::Integer(value)) => (1, value as u64),
+        Rule::Levels(_) => (2, 0),
+    };
+    let input = u64::from(split.feature) << 3 | kind << 1 | u64::from(key(split).2);
+    u128::from(input) << 64 | u128::from(bits)
 }
 
 impl Asker {
-    pub fn new(ensemble: &Ensemble) -> Self {
-        let mut uses: BTreeMap<InputKey, (Vec<Threshold>, Vec<u32>)> = BTreeMap::new();
-        let mut last_slots = HashMap::default();
-        for split in ensemble.trees.iter().flat_map(|tree| tree.splits()) {
+    /// It is to be asked about every split of these trees, in order.
+    pub fn new<'t>(trees: impl Iterator<Item = &'t Tree> + Clone) -> Self {
+        let splits = trees.clone().map(|tree| tree.nodes.len() / 2).sum();
+        let mut uses: BTreeMap<InputKey, Uses> = BTreeMap::new();
+        let mut known = HashMap::with_capacity(MANY_THRESHOLDS.min(splits));
+        let mut places = Vec::with_capacity(splits);
+        trees.flat_map(Tree::splits).for_each(|split| {
+            let next = known.len() as u32;
+            let place = *known.entry(identity(split)).or_insert(next);
+            places.push(place);
             match split.rule {
-                Rule::AtMost(threshold) => {
-                    if last_slots.insert((key(split), bits(threshold)), 0).is_none() {
-                        uses.entry(key(split)).or_default().0.push(threshold);
-                    }
+                Rule::AtMost(_) if place != next => {}
+                Rule::AtMost(it) => {
+                    uses.entry(key(split)).or_default().thresholds.push((it, place))
                 }
-                Rule::Levels(ref set) => uses.entry(key(split)).or_default().1.extend(set),
+                Rule::Levels(ref set) => {
+                    let uses = uses.entry(key(split)).or_default();
+                    uses.levels.extend(set);
+                    uses.place = Some(place);
+                }
             }
-        }
+        });
         let sources = uses.last_key_value().map_or(0, |((source, ..), _)| *source as usize + 1);
         let mut first_of_source = vec![0; sources];
-        let (mut inputs, mut positions, mut end) = (Vec::new(), HashMap::default(), EMPTY_SLOT + 1);
-        for (key @ (source, on_levels, zero_is_missing), (thresholds, levels)) in uses {
-            let (reader, slots) = if on_levels {
-                level_reader(&levels)
+        let mut distinct = vec![Placed::default(); known.len()];
+        let (mut inputs, mut end) = (Vec::new(), EMPTY_SLOT + 1);
+        for ((source, _, zero_is_missing), uses) in uses {
+            let input = inputs.len() as u32;
+            let (reader, slots) = if let Some(place) = uses.place {
+                distinct[place as usize].input = input;
+                level_reader(&uses.levels)
             } else {
-                number_reader(thresholds, zero_is_missing, |threshold, bin| {
-                    last_slots.insert((key, bits(threshold)), end + bin);
+                number_reader(uses.thresholds, zero_is_missing, |place, bin| {
+                    distinct[place as usize] = Placed { input, last: end + bin };
                 })
             };
-            positions.insert(key, inputs.len() as u32);
             inputs.push(Input {
                 source: source as usize,
                 slots: end..end + slots,
@@ -185,12 +216,14 @@ impl Asker {
             }
         }
         let inputs = Inputs { inputs, first_of_source, ..Inputs::default() };
-        Self { inputs, positions, last_slots, set_positions: HashMap::default() }
+        Self { inputs, places: places.into_iter(), distinct, set_positions: HashMap::default() }
     }
 
-    /// The input that a split of the ensemble reads, its first slot, and the question.
+    /// The input that the next split reads, its first slot, and the question.
+    #[inline]
     pub fn ask(&mut self, split: &Split) -> (u32, u32, Question) {
-        let position = self.positions[&key(split)];
+        let place = self.places.next().expect("each split is asked about once");
+        let Placed { input: position, last } = self.distinct[place as usize];
         let input = &self.inputs.inputs[position as usize];
         let (first, missing_left) = (input.slots.start, split.missing_left);
         let question = match (&split.rule, &input.reader) {
@@ -202,10 +235,7 @@ impl Asker {
                     self.inputs.sets.len() as u32 - 1
                 }))
             }
-            (&Rule::AtMost(threshold), _) => Question::UpTo {
-                last: self.last_slots[&(key(split), bits(threshold))],
-                missing_left,
-            },
+            (Rule::AtMost(_), _) => Question::UpTo { last, missing_left },
             (Rule::Levels(_), Reader::Number { .. }) => unreachable!("the key has the rule's kind"),
         };
         (position, first, question)
@@ -231,28 +261,33 @@ impl Asker {
         }
         for (input, own) in by_input {
             let input = &mut inputs[input];
-            input.table = SetTable::new(input.slots.clone(), own.clone(), sets);
+            input.table = SetTable::new(input.slots.clone(), own.clone(), sets).map(Box::new);
             united_sets.extend(own.into_iter().filter(|_| input.table.is_none()));
         }
         self.inputs
     }
 }
 
-/// Tells `placed` the last bin that is at most each threshold.
+/// Tells `placed` the place that comes with each threshold, and the last bin that is at most it.
 fn number_reader(
-    mut thresholds: Vec<Threshold>,
+    used: Vec<(Threshold, u32)>,
     zero_is_missing: bool,
-    mut placed: impl FnMut(Threshold, u32),
+    mut placed: impl FnMut(u32, u32),
 ) -> (Reader, u32) {
     let band = Missing::ZERO_BAND;
+    let mut all: Vec<_> =
+        used.into_iter().map(|(it, place)| (it.order(), it, Some(place))).collect();
     if zero_is_missing {
-        thresholds.extend([(-band).next_down(), band].map(Threshold::Float));
+        all.extend(
+            [(-band).next_down(), band].map(Threshold::Float).map(|it| (it.order(), it, None)),
+        );
     }
-    thresholds.sort_unstable_by(Threshold::compare);
-    for (equals, bin) in thresholds.chunk_by(|a, b| a.compare(b).is_eq()).zip(1..) {
-        equals.iter().for_each(|&threshold| placed(threshold, bin));
+    all.sort_unstable_by_key(|&(order, ..)| order);
+    let mut thresholds = Vec::with_capacity(all.len());
+    for equals in all.chunk_by(|a, b| a.0 == b.0) {
+        thresholds.push(equals[0].1);
+        equals.iter().flat_map(|it| it.2).for_each(|place| placed(place, thresholds.len() as u32));
     }
-    thresholds.dedup_by(|a, b| a.compare(b).is_eq());
     let ladder = Box::new(Ladder::new(&thresholds));
     let bin = |value| dispatch!(Level::baseline(), simd => ladder.bin_of(simd, value));
     let zero_bins = if zero_is_missing { bin(-band)..bin(band) + 1 } else { 0..0 };

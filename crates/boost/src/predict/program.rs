@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+use sapwood_core::simd;
+
 use super::fan::{FAN_TREES, Fan};
 use super::inputs::{Asker, EMPTY_SLOT, Inputs, Question};
 use crate::{Ensemble, Tree};
@@ -82,14 +85,17 @@ pub(super) struct Program {
 
 impl Program {
     pub fn new(ensemble: &Ensemble) -> Self {
-        let mut asker = Asker::new(ensemble);
-        let mut parts = Parts::default();
         let mut order: Vec<(usize, &Tree)> = ensemble.trees.iter().enumerate().collect();
         order.sort_by_key(|(_, tree)| (tree.outputs.len(), tree.outputs.start));
-        let trees = order
-            .into_iter()
-            .map(|(position, tree)| parts.add(ensemble, position, tree, &mut asker));
-        let trees: Vec<FlatTree> = trees.collect();
+        let mut asker = Asker::new(order.iter().map(|&(_, tree)| tree));
+        let (mut parts, mut trees) = (Parts::default(), Vec::with_capacity(order.len()));
+        let nodes: usize = order.iter().map(|(_, tree)| tree.nodes.len()).sum();
+        parts.forks.reserve(nodes);
+        parts.gates.reserve(nodes / 2);
+        // Rounding to the grid is a library call at the lowest vector level.
+        dispatch!(simd::level(), _ => for (position, tree) in order {
+            trees.push(parts.add(ensemble, position, tree, &mut asker));
+        });
         let Parts { forks, gates, mut values, leaf_nodes } = parts;
         values.extend([0.0; 256]);
         let inputs = asker.finish();
@@ -112,6 +118,7 @@ struct Parts {
 }
 
 impl Parts {
+    #[inline(always)]
     fn add(
         &mut self,
         ensemble: &Ensemble,
@@ -119,24 +126,16 @@ impl Parts {
         tree: &Tree,
         asker: &mut Asker,
     ) -> FlatTree {
-        let spans = leaf_spans(tree);
-        let code = |node: usize| spans[node].start ^ spans[node].start >> 1;
         let root = self.forks.len() as u32;
-        // Each node's fork and depth. Siblings get neighbouring forks.
-        let (mut places, mut next) = (vec![(root, 0); tree.nodes.len()], root + 1);
-        for (index, node) in tree.nodes.iter().enumerate() {
-            for child in node.branch.iter().flat_map(|branch| branch.children) {
-                places[child as usize] = (next, places[index].1 + 1);
-                next += 1;
-            }
-        }
-        self.forks.resize(next as usize, Fork::default());
+        let mut places = sized_places(tree);
+        places[0].fork = root;
+        self.forks.resize(self.forks.len() + tree.nodes.len(), Fork::default());
         let flat = FlatTree {
             position,
             outputs: tree.outputs.clone(),
             splits: self.gates.len()..self.gates.len() + tree.nodes.len() / 2,
             root,
-            depth: places.iter().map(|place| place.1).max().unwrap_or(0),
+            depth: places[0].height,
             is_oblivious: false,
             first_value: self.values.len(),
             first_leaf: self.leaf_nodes.len(),
@@ -144,10 +143,11 @@ impl Parts {
         let (codes, width) = (1 << flat.code_bits(), tree.outputs.len());
         self.values.resize(flat.first_value + codes * width, 0.0);
         self.leaf_nodes.resize(flat.first_leaf + codes, 0);
+        let mut left = root + 1;
         for (index, node) in tree.nodes.iter().enumerate() {
-            let place = places[index].0;
+            let Place { fork: place, first, leaves, .. } = places[index];
             let Some(branch) = &node.branch else {
-                let code = code(index) as usize;
+                let code = (first ^ first >> 1) as usize;
                 let limit = LEAF | (flat.first_leaf + code) as u32;
                 self.forks[place as usize] = Fork { probe: 0, limit, left: place };
                 self.leaf_nodes[flat.first_leaf + code] = index as u32;
@@ -167,15 +167,14 @@ impl Parts {
                     (2 * inputs.inputs.len() as u32 + set, 0, [inputs.slots() + set, EMPTY_SLOT])
                 }
             };
-            let left = places[branch.children[0] as usize].0;
             self.forks[place as usize] = Fork { probe, limit, left };
-            let middle = spans[branch.children[1] as usize].start;
-            self.gates.push(Gate {
-                masks,
-                first: spans[index].start,
-                middle,
-                end: spans[index].end,
-            });
+            let [one, other] = branch.children.map(|child| child as usize);
+            let middle = first + places[one].leaves;
+            self.gates.push(Gate { masks, first, middle, end: first + leaves });
+            // Siblings get neighbouring forks.
+            (places[one].fork, places[one].first) = (left, first);
+            (places[other].fork, places[other].first) = (left + 1, middle);
+            left += 2;
         }
         let gates = &self.gates[flat.splits.clone()];
         let is_oblivious = gates.len() + 1 == 1 << flat.depth.min(63)
@@ -187,20 +186,26 @@ impl Parts {
     }
 }
 
-/// The leaves under each node, counted from the left.
-fn leaf_spans(tree: &Tree) -> Vec<Range<u32>> {
-    let children =
-        |node: usize| Some(tree.nodes[node].branch.as_ref()?.children.map(|it| it as usize));
-    let mut counts = vec![1; tree.nodes.len()];
-    for node in (0..tree.nodes.len()).rev() {
-        counts[node] = children(node).map_or(1, |[left, right]| counts[left] + counts[right]);
-    }
-    let mut spans = vec![0..counts[0]; tree.nodes.len()];
-    for node in 0..tree.nodes.len() {
-        if let Some([left, right]) = children(node) {
-            let Range { start, end } = spans[node];
-            (spans[left], spans[right]) = (start..start + counts[left], start + counts[left]..end);
+/// Where a node stands in its flattened tree.
+#[derive(Clone, Copy)]
+struct Place {
+    fork: u32,
+    /// The first leaf under it, counted from the left.
+    first: u32,
+    leaves: u32,
+    /// The most splits between it and a leaf.
+    height: u32,
+}
+
+/// Places with their leaves and heights. The rest is passed down from the root.
+fn sized_places(tree: &Tree) -> Vec<Place> {
+    let mut places = vec![Place { fork: 0, first: 0, leaves: 1, height: 0 }; tree.nodes.len()];
+    for (index, node) in tree.nodes.iter().enumerate().rev() {
+        if let Some(branch) = &node.branch {
+            let [left, right] = branch.children.map(|child| places[child as usize]);
+            places[index].leaves = left.leaves + right.leaves;
+            places[index].height = 1 + left.height.max(right.height);
         }
     }
-    spans
+    places
 }

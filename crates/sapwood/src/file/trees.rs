@@ -1,7 +1,6 @@
 //! An ensemble as packed columns, which decode far faster than a message for each node.
 
-use std::vec::IntoIter;
-
+use prost::{decode_length_delimiter, encode_length_delimiter};
 use sapwood_boost::{Branch, Ensemble, Missing, Node, Rule, Split, Threshold, Tree};
 use sapwood_core::Link;
 
@@ -15,9 +14,13 @@ const LEAF: u8 = 0;
 const FLOAT_SPLIT: u8 = 1;
 const INTEGER_SPLIT: u8 = 2;
 const LEVELS_SPLIT: u8 = 3;
+const SPLITS: [u8; 3] = [FLOAT_SPLIT, INTEGER_SPLIT, LEVELS_SPLIT];
 const MISSING_LEFT: u8 = 0x40;
 const ZERO_IS_MISSING: u8 = 0x80;
+const FLAGS: u8 = MISSING_LEFT | ZERO_IS_MISSING;
 
+/// The long columns are packed `double` and `uint32` fields. They are kept as the bytes that these
+/// are in the file, so that nothing sizes or copies them value by value.
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct EnsembleMessage {
     #[prost(uint64, tag = "1")]
@@ -44,22 +47,22 @@ pub(super) struct EnsembleMessage {
     // One entry a node, and for `values` one a node and output.
     #[prost(bytes = "vec", tag = "10")]
     kinds: Vec<u8>,
-    #[prost(double, repeated, tag = "11")]
-    covers: Vec<f64>,
-    #[prost(double, repeated, tag = "12")]
-    values: Vec<f64>,
+    #[prost(bytes = "vec", tag = "11")]
+    covers: Vec<u8>,
+    #[prost(bytes = "vec", tag = "12")]
+    values: Vec<u8>,
 
     // One entry a split, and for `children` two.
-    #[prost(double, repeated, tag = "13")]
-    gains: Vec<f64>,
-    #[prost(uint32, repeated, tag = "14")]
-    split_features: Vec<u32>,
-    #[prost(uint32, repeated, tag = "15")]
-    children: Vec<u32>,
+    #[prost(bytes = "vec", tag = "13")]
+    gains: Vec<u8>,
+    #[prost(bytes = "vec", tag = "14")]
+    split_features: Vec<u8>,
+    #[prost(bytes = "vec", tag = "15")]
+    children: Vec<u8>,
 
     // One entry a split of the matching kind.
-    #[prost(double, repeated, tag = "16")]
-    float_thresholds: Vec<f64>,
+    #[prost(bytes = "vec", tag = "16")]
+    float_thresholds: Vec<u8>,
     #[prost(sint64, repeated, tag = "17")]
     integer_thresholds: Vec<i64>,
     #[prost(uint32, repeated, tag = "18")]
@@ -70,11 +73,20 @@ pub(super) struct EnsembleMessage {
 
 impl EnsembleMessage {
     pub(super) fn new(ensemble: &Ensemble) -> Self {
+        let nodes: usize = ensemble.trees.iter().map(|tree| tree.nodes.len()).sum();
+        let room = |bytes_a_node: usize| Vec::with_capacity(bytes_a_node * nodes);
         let mut message = Self {
             features: ensemble.features as u64,
             bias: ensemble.bias.clone(),
             link: LINKS.code(ensemble.link),
             grid: ensemble.grid,
+            kinds: room(1),
+            covers: room(8),
+            values: room(8),
+            gains: room(4),
+            split_features: room(1),
+            children: room(2),
+            float_thresholds: room(4),
             ..Self::default()
         };
         for tree in &ensemble.trees {
@@ -83,23 +95,23 @@ impl EnsembleMessage {
             message.first_outputs.push(tree.outputs.start as u32);
             message.output_counts.push(tree.outputs.len() as u32);
             message.node_counts.push(tree.nodes.len() as u32);
-            message.values.extend(&tree.values);
+            message.values.extend(tree.values.iter().flat_map(|value| value.to_le_bytes()));
             tree.nodes.iter().for_each(|node| message.push_node(node));
         }
         message
     }
 
     fn push_node(&mut self, node: &Node) {
-        self.covers.push(node.cover);
+        self.covers.extend(node.cover.to_le_bytes());
         let Some(Branch { split, children }) = &node.branch else {
             return self.kinds.push(LEAF);
         };
-        self.gains.push(node.gain);
-        self.split_features.push(split.feature);
-        self.children.extend(children);
+        self.gains.extend(node.gain.to_le_bytes());
+        push_varint(&mut self.split_features, split.feature);
+        children.iter().for_each(|&child| push_varint(&mut self.children, child));
         let kind = match &split.rule {
             Rule::AtMost(Threshold::Float(threshold)) => {
-                self.float_thresholds.push(*threshold);
+                self.float_thresholds.extend(threshold.to_le_bytes());
                 FLOAT_SPLIT
             }
             Rule::AtMost(Threshold::Integer(threshold)) => {
@@ -120,33 +132,40 @@ impl EnsembleMessage {
     /// The ensemble, which has yet to be validated.
     pub(super) fn decode(self) -> Decoded<Ensemble> {
         let mut nodes = NodeColumns {
-            kinds: self.kinds.into(),
-            covers: self.covers.into(),
-            gains: self.gains.into(),
-            features: self.split_features.into(),
-            children: self.children.into(),
-            float_thresholds: self.float_thresholds.into(),
-            integer_thresholds: self.integer_thresholds.into(),
-            level_counts: self.level_counts.into(),
-            levels: self.levels.into(),
+            kinds: Packed(&self.kinds),
+            covers: Packed(self.covers.as_chunks().0),
+            gains: Packed(self.gains.as_chunks().0),
+            features: Packed(&self.split_features),
+            children: Packed(&self.children),
+            float_thresholds: Packed(self.float_thresholds.as_chunks().0),
+            integer_thresholds: Packed(&self.integer_thresholds),
+            level_counts: Packed(&self.level_counts),
+            levels: Packed(&self.levels),
         };
-        let (mut weights, mut values) = (Packed::from(self.weights), Packed::from(self.values));
-        let mut first_outputs = Packed::from(self.first_outputs);
-        let mut output_counts = Packed::from(self.output_counts);
-        let mut node_counts = Packed::from(self.node_counts);
-        let trees = self.rounds.into_iter().map(|round| {
+        let (mut weights, mut values) = (Packed(&self.weights), Packed(self.values.as_chunks().0));
+        let mut first_outputs = Packed(&self.first_outputs);
+        let mut output_counts = Packed(&self.output_counts);
+        let mut node_counts = Packed(&self.node_counts);
+        let trees = self.rounds.iter().map(|&round| {
             let (first, outputs) = (first_outputs.one()? as usize, output_counts.one()? as usize);
             let count = node_counts.one()? as usize;
-            Ok(Tree {
+            let values = values.many(count.saturating_mul(outputs))?;
+            Some(Tree {
                 round,
                 weight: weights.one()?,
                 outputs: first..first.saturating_add(outputs),
-                values: values.many(count.saturating_mul(outputs))?,
+                values: values.iter().copied().map(f64::from_le_bytes).collect(),
                 nodes: nodes.tree(count)?,
             })
         });
-        let trees = trees.collect::<Decoded<_>>()?;
-        if nodes.kinds.left() + values.left() + weights.left() > 0 {
+        let Some(trees) = trees.collect() else {
+            let is_known = |&kind: &u8| kind == LEAF || SPLITS.contains(&(kind & !FLAGS));
+            return Err(match self.kinds.iter().all(is_known) {
+                true => Fault::damaged("its trees end early"),
+                false => Fault::unknown("kind of split"),
+            });
+        };
+        if nodes.kinds.0.len() + values.0.len() + weights.0.len() > 0 {
             return Err(Fault::damaged("it has nodes that belong to no tree"));
         }
         Ok(Ensemble {
@@ -159,75 +178,75 @@ impl EnsembleMessage {
     }
 }
 
+/// A number is written as a length is.
+fn push_varint(column: &mut Vec<u8>, number: u32) {
+    encode_length_delimiter(number as usize, column).expect("a vector has room for any number");
+}
+
 /// The unread part of a column. A count from the file is checked against it before allocating.
-struct Packed<T>(IntoIter<T>);
+struct Packed<'a, T>(&'a [T]);
 
-impl<T> From<Vec<T>> for Packed<T> {
-    fn from(values: Vec<T>) -> Self {
-        Self(values.into_iter())
+impl<'a, T: Copy> Packed<'a, T> {
+    fn one(&mut self) -> Option<T> {
+        self.0.split_off_first().copied()
+    }
+
+    fn many(&mut self, count: usize) -> Option<&'a [T]> {
+        self.0.split_off(..count)
     }
 }
 
-impl<T> Packed<T> {
-    fn left(&self) -> usize {
-        self.0.len()
+impl Packed<'_, u8> {
+    #[inline(always)]
+    fn varint(&mut self) -> Option<u32> {
+        decode_length_delimiter(&mut self.0).ok()?.try_into().ok()
     }
+}
 
-    fn one(&mut self) -> Decoded<T> {
-        self.0.next().ok_or_else(too_short)
-    }
+struct NodeColumns<'a> {
+    kinds: Packed<'a, u8>,
+    covers: Packed<'a, [u8; 8]>,
+    gains: Packed<'a, [u8; 8]>,
+    features: Packed<'a, u8>,
+    children: Packed<'a, u8>,
+    float_thresholds: Packed<'a, [u8; 8]>,
+    integer_thresholds: Packed<'a, i64>,
+    level_counts: Packed<'a, u32>,
+    levels: Packed<'a, u32>,
+}
 
-    fn many(&mut self, count: usize) -> Decoded<Vec<T>> {
-        if count > self.left() {
-            Err(too_short())
-        } else {
-            Ok(self.0.by_ref().take(count).collect())
+impl NodeColumns<'_> {
+    /// `None` if a column ends early, or a split is of an unknown kind.
+    fn tree(&mut self, count: usize) -> Option<Vec<Node>> {
+        let leaf = |&cover| Node { cover: f64::from_le_bytes(cover), gain: 0.0, branch: None };
+        let mut nodes: Vec<Node> = self.covers.many(count)?.iter().map(leaf).collect();
+        for (node, &kind) in nodes.iter_mut().zip(self.kinds.many(count)?) {
+            if kind != LEAF {
+                node.gain = f64::from_le_bytes(self.gains.one()?);
+                node.branch = Some(self.branch(kind)?);
+            }
         }
-    }
-}
-
-fn too_short() -> Fault {
-    Fault::damaged("its trees end early")
-}
-
-struct NodeColumns {
-    kinds: Packed<u8>,
-    covers: Packed<f64>,
-    gains: Packed<f64>,
-    features: Packed<u32>,
-    children: Packed<u32>,
-    float_thresholds: Packed<f64>,
-    integer_thresholds: Packed<i64>,
-    level_counts: Packed<u32>,
-    levels: Packed<u32>,
-}
-
-impl NodeColumns {
-    fn tree(&mut self, count: usize) -> Decoded<Vec<Node>> {
-        let covers = self.covers.many(count)?;
-        let mut nodes = Vec::with_capacity(count);
-        for cover in covers {
-            nodes.push(match self.kinds.one()? {
-                LEAF => Node { cover, gain: 0.0, branch: None },
-                kind => Node { cover, gain: self.gains.one()?, branch: Some(self.branch(kind)?) },
-            });
-        }
-        Ok(nodes)
+        Some(nodes)
     }
 
-    fn branch(&mut self, kind: u8) -> Decoded<Branch> {
-        let rule = match kind & !(MISSING_LEFT | ZERO_IS_MISSING) {
-            FLOAT_SPLIT => Rule::AtMost(Threshold::Float(self.float_thresholds.one()?)),
+    #[inline(always)]
+    fn branch(&mut self, kind: u8) -> Option<Branch> {
+        let rule = match kind & !FLAGS {
+            FLOAT_SPLIT => {
+                Rule::AtMost(Threshold::Float(f64::from_le_bytes(self.float_thresholds.one()?)))
+            }
             INTEGER_SPLIT => Rule::AtMost(Threshold::Integer(self.integer_thresholds.one()?)),
-            LEVELS_SPLIT => Rule::Levels(self.levels.many(self.level_counts.one()? as usize)?),
-            _ => return Err(Fault::unknown("kind of split")),
+            LEVELS_SPLIT => {
+                Rule::Levels(self.levels.many(self.level_counts.one()? as usize)?.into())
+            }
+            _ => return None,
         };
         let split = Split {
-            feature: self.features.one()?,
+            feature: self.features.varint()?,
             rule,
             missing: if kind & ZERO_IS_MISSING == 0 { Missing::Null } else { Missing::NullOrZero },
             missing_left: kind & MISSING_LEFT != 0,
         };
-        Ok(Branch { split, children: [self.children.one()?, self.children.one()?] })
+        Some(Branch { split, children: [self.children.varint()?, self.children.varint()?] })
     }
 }

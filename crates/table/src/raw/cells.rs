@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use super::Value;
-use crate::error::Fault;
 use crate::text::Conventions;
 
 /// One column of a text file. Clones share the storage.
@@ -21,28 +19,6 @@ impl Cells {
 
     pub(crate) fn blocks(&self) -> &[CellBlock] {
         &self.blocks
-    }
-
-    /// Converts every cell, or names the first row that `convert` refuses. That gets only the
-    /// cells that `quick` has no answer for, given a text and how many of its last bytes are the cell.
-    #[inline]
-    pub(crate) fn map<'c, T>(
-        &'c self,
-        quick: impl Fn(&[u8], usize) -> Option<T>,
-        convert: impl Fn(Value<'c>) -> Result<T, String>,
-    ) -> Result<Vec<T>, Fault> {
-        let mut output = Vec::with_capacity(self.blocks.iter().map(CellBlock::rows).sum());
-        for block in self.blocks() {
-            for (row, bounds) in block.bounds.windows(2).enumerate() {
-                let text = &block.text.as_bytes()[..bounds[1] as usize];
-                output.push(match quick(text, (bounds[1] - bounds[0]) as usize) {
-                    Some(value) => value,
-                    None => convert(Value::Cell(block.cell(row)))
-                        .map_err(|it| Fault::at(output.len(), it))?,
-                });
-            }
-        }
-        Ok(output)
     }
 
     pub(crate) fn append(&mut self, later: Self) {

@@ -23,18 +23,24 @@ impl Schema {
         let is_in_order = table.width() == self.fields.len()
             && if self.by_name(table) { self.in_order(table) } else { table.names().is_none() };
         let matched = if is_in_order { None } else { Some(self.matched(table)?.0) };
-        for (position, Field { kind, .. }) in self.fields.iter().enumerate() {
+        // A run of plain floats, as an array has, is written in place, several times as fast.
+        let pairs = table.columns.iter().zip(&self.fields).take_while(|(raw, field)| {
+            is_in_order
+                && matches!(
+                    (raw, &field.kind),
+                    (RawColumn::F32(_) | RawColumn::F64(_), Kind::Number)
+                )
+        });
+        features.extend(table.columns[..pairs.count()].iter().map(|raw| match raw {
+            RawColumn::F32(values) => Column::F32(values.view().into()),
+            RawColumn::F64(values) => Column::F64(values.view().into()),
+            _ => unreachable!("the run has only floats"),
+        }));
+        for (position, Field { kind, .. }) in self.fields.iter().enumerate().skip(features.len()) {
             let at = matched.as_ref().map_or(position, |columns| columns[position].index);
-            // The commonest columns are built in place, without a move through an `Option`.
-            match (&table.columns[at], kind) {
-                (RawColumn::F32(it), Kind::Number) => features.push(Column::F32(it.view().into())),
-                (RawColumn::F64(it), Kind::Number) => features.push(Column::F64(it.view().into())),
-                (raw, _) => {
-                    match convert::borrowed_numbers(raw).filter(|_| *kind == Kind::Number) {
-                        Some(numbers) => features.push(numbers),
-                        None => features.extend(features_of(&table.column_at(at), kind)?),
-                    }
-                }
+            match convert::borrowed_numbers(&table.columns[at]).filter(|_| *kind == Kind::Number) {
+                Some(numbers) => features.push(numbers),
+                None => features.extend(features_of(&table.column_at(at), kind)?),
             }
         }
         Ok(Features::new(table.rows(), features, None)?)

@@ -79,14 +79,19 @@ impl<'c> Reader<'c> {
             Value::Integer(number) if number != MISSING_INTEGER => Ok(number),
             _ => Err(String::new()),
         };
-        let quick = |text: &[u8], length| match length {
-            0 => Some(MISSING_INTEGER),
-            _ => short::integer(text, length),
-        };
-        match self.column {
-            RawColumn::Cells(cells) => cells.map(quick, integer).ok(),
-            column => column.map(integer).ok(),
+        let RawColumn::Cells(cells) = self.column else { return self.column.map(integer).ok() };
+        let mut integers = Vec::with_capacity(self.column.rows());
+        for block in cells.blocks() {
+            for (row, bounds) in block.bounds.windows(2).enumerate() {
+                let text = &block.text.as_bytes()[..bounds[1] as usize];
+                integers.push(match (bounds[1] - bounds[0]) as usize {
+                    0 => MISSING_INTEGER,
+                    length => short::integer(text, length)
+                        .or_else(|| integer(Value::Cell(block.cell(row))).ok())?,
+                });
+            }
         }
+        Some(integers)
     }
 
     /// The value as a float; NaN if it is missing.
