@@ -19,7 +19,7 @@ use arrow_schema::{DataType, TimeUnit as ArrowUnit};
 use sapwood_core::{Column, MISSING_INTEGER, Values};
 use sapwood_table::{Field, Kind, Level, RawColumn, Roles, Scalar, Schema, Table, TimeUnit};
 
-use crate::tensor::{Bounds, Lists, Tensor, by_rows, flags, map_wide, ragged};
+use crate::tensor::{Bounds, Lists, Tensor, flags, map_wide, ragged, zip_wide};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -283,16 +283,18 @@ pub(crate) fn or_else<T: ArrowPrimitiveType>(
 pub(crate) fn map_or<T: ArrowPrimitiveType>(
     array: &PrimitiveArray<T>,
     filling: T::Native,
-    function: impl Fn(T::Native) -> T::Native + Sync,
+    function: impl Fn(T::Native) -> T::Native + Copy + Sync,
 ) -> ScalarBuffer<T::Native> {
-    let results = by_rows(array.len(), 1, |rows, results: &mut [T::Native]| {
-        let values = &array.values()[rows.clone()];
-        results.iter_mut().zip(values).for_each(|(result, &value)| *result = function(value));
-        if let Some(nulls) = array.nulls() {
-            let missing = !&nulls.inner().slice(rows.start, rows.len());
-            missing.set_indices().for_each(|row| results[row] = filling);
-        }
-    });
+    let results = zip_wide(
+        [array.values(); 2],
+        move |value, _| function(value),
+        |rows, results| {
+            if let Some(nulls) = array.nulls() {
+                let missing = !&nulls.inner().slice(rows.start, rows.len());
+                missing.set_indices().for_each(|row| results[row] = filling);
+            }
+        },
+    );
     results.into()
 }
 

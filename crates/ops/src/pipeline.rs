@@ -3,6 +3,9 @@
 use crate::error::refuse;
 use crate::{Action, Batch, Op, Result, State, kernels};
 
+/// Fewer rows take less time than threads do to wake.
+const ROWS_WORTH_THREADS: usize = 8192;
+
 /// Ops that have been checked, in the order in which they run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pipeline {
@@ -32,6 +35,13 @@ impl Pipeline {
     /// Whether any op takes something from training rows.
     pub fn learns(&self) -> bool {
         self.ops.iter().any(Op::learns)
+    }
+
+    /// Whether a batch of this many rows is worth waking other threads for.
+    pub fn wants_threads(&self, rows: usize) -> bool {
+        let only_names =
+            |op: &Op| matches!(op.action, Action::Select | Action::Drop | Action::Rename);
+        rows >= ROWS_WORTH_THREADS && !self.ops.iter().all(only_names)
     }
 
     /// Refuses to run if an op that learns has not.

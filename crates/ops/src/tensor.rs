@@ -1,5 +1,6 @@
 //! Arrays with a trailing shape, which Arrow holds as lists of lists.
 
+use std::convert::Infallible;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
@@ -157,14 +158,44 @@ impl Tensor {
 
 /// A function of each value, on all threads and in the widest vectors.
 #[inline(always)]
-pub(crate) fn map_wide<T: Copy + Sync, R: Clone + Default + Send>(
+pub(crate) fn map_wide<T: Copy + Sync, R: Send>(
     values: &[T],
     function: impl Fn(T) -> R + Copy + Sync,
 ) -> Vec<R> {
-    by_rows(values.len(), 1, |range, results| map_into(&values[range], results, function))
+    zip_wide([values, values], move |value, _| function(value), |_, _| ())
 }
 
-/// The same on this thread. The function should own what it captures: the loop is not vectorised
+/// The same of two columns of one length. `amend` sees each range of results while it is in cache.
+#[inline(always)]
+pub(crate) fn zip_wide<T: Copy + Sync, R: Send>(
+    [first, second]: [&[T]; 2],
+    function: impl Fn(T, T) -> R + Copy + Sync,
+    amend: impl Fn(Range<usize>, &mut [R]) + Sync,
+) -> Vec<R> {
+    #[inline(always)]
+    fn each<T: Copy, R>(
+        columns: [&[T]; 2],
+        room: &mut [MaybeUninit<R>],
+        function: impl Fn(T, T) -> R,
+    ) {
+        for (slot, (&first, &second)) in room.iter_mut().zip(columns[0].iter().zip(columns[1])) {
+            slot.write(function(first, second));
+        }
+    }
+    let start = |range: Range<usize>, room: &mut [MaybeUninit<R>]| {
+        let columns = [&first[range.clone()], &second[range]];
+        dispatch!(simd::level(), _ => each(columns, room, function));
+    };
+    let amend = |range, results: &mut [R]| {
+        amend(range, results);
+        Ok::<(), Infallible>(())
+    };
+    // SAFETY: both slices have a value for each slot of the room, and so all are written.
+    let Ok(results) = unsafe { in_chunks(first.len(), 1, start, amend) };
+    results
+}
+
+/// A function of each value, on this thread. The function should own what it captures: the loop is not vectorised
 /// if a result might overwrite that.
 #[inline(always)]
 pub(crate) fn map_into<T: Copy, R>(
@@ -211,11 +242,11 @@ pub(crate) fn by_rows<T: Clone + Default + Send>(
     size: usize,
     fill: impl Fn(Range<usize>, &mut [T]) + Sync,
 ) -> Vec<T> {
-    let filled = try_by_rows(rows, size, |range, results| {
+    let Ok(filled) = try_by_rows(rows, size, |range, results| {
         fill(range, results);
-        Ok::<(), std::convert::Infallible>(())
+        Ok::<(), Infallible>(())
     });
-    filled.unwrap_or_else(|never| match never {})
+    filled
 }
 
 /// [`by_rows`], or the error of the earliest range that has one.
@@ -224,17 +255,34 @@ pub(crate) fn try_by_rows<T: Clone + Default + Send, E: Send>(
     size: usize,
     fill: impl Fn(Range<usize>, &mut [T]) -> Result<(), E> + Sync,
 ) -> Result<Vec<T>, E> {
+    // Clearing the whole result first would be a pass over memory on one thread.
+    let clear = |_, room: &mut [MaybeUninit<T>]| room.fill_with(|| MaybeUninit::new(T::default()));
+    // SAFETY: `clear` writes every slot.
+    unsafe { in_chunks(rows, size, clear, fill) }
+}
+
+/// [`try_by_rows`] with other first values than the default.
+///
+/// # Safety
+///
+/// `start` must write every slot that it is given.
+unsafe fn in_chunks<T: Send, E: Send>(
+    rows: usize,
+    size: usize,
+    start: impl Fn(Range<usize>, &mut [MaybeUninit<T>]) + Sync,
+    fill: impl Fn(Range<usize>, &mut [T]) -> Result<(), E> + Sync,
+) -> Result<Vec<T>, E> {
     let mut results: Vec<T> = Vec::with_capacity(rows * size);
     if size > 0 {
         let step = CHUNK.div_ceil(size);
         let chunks = results.spare_capacity_mut()[..rows * size].chunks_mut(step * size);
         let outcomes =
             threads::map_if(rows > step, (0..).step_by(step).zip(chunks), |(first, chunk)| {
-                // Clearing the whole result first would be a pass over memory on one thread.
-                chunk.fill_with(|| MaybeUninit::new(T::default()));
+                let range = first..first + chunk.len() / size;
+                start(range.clone(), chunk);
                 // SAFETY: every item has just been written, and `MaybeUninit<T>` is laid out as `T`.
                 let chunk = unsafe { &mut *(std::ptr::from_mut(chunk) as *mut [T]) };
-                fill(first..first + chunk.len() / size, chunk)
+                fill(range, chunk)
             });
         outcomes.into_iter().collect::<Result<(), E>>()?;
         // SAFETY: the chunks cover this many items, and each chunk has been written.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use arrow_array::builder::{ArrayBuilder, LargeStringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, DictionaryArray, Int32Array, StringViewArray};
 use arrow_schema::DataType;
 use sapwood_core::{MISSING_INTEGER, math};
 use sapwood_table::RawColumn;
@@ -43,6 +44,9 @@ pub(super) fn cast(input: &Input<'_>, to: CastType) -> Result<ArrayRef> {
 
 /// Values as a dictionary, which a model reads as categories.
 pub(super) fn category(values: &ArrayRef) -> Result<ArrayRef> {
+    if let Some(texts) = values.as_string_view_opt().filter(|it| it.lengths().all(|it| it <= 12)) {
+        return short_texts(texts);
+    }
     let values = match values.data_type() {
         DataType::Boolean | DataType::Null => &arrow_cast::cast(values, &DataType::Int8)?,
         _ => values,
@@ -53,6 +57,23 @@ pub(super) fn category(values: &ArrayRef) -> Result<ArrayRef> {
         values,
         &DataType::Dictionary(DataType::Int32.into(), kind.clone().into()),
     )?)
+}
+
+/// [`category`] of texts that lie within their views, which are then equal only if those are.
+fn short_texts(texts: &StringViewArray) -> Result<ArrayRef> {
+    let (mut codes, mut levels) = (foldhash::HashMap::default(), LargeStringBuilder::new());
+    let code = |(row, &view): (usize, &u128)| {
+        let level = || {
+            levels.append_value(texts.value(row));
+            levels.len() as i32 - 1
+        };
+        if texts.is_null(row) { 0 } else { *codes.entry(view).or_insert_with(level) }
+    };
+    let keys = Int32Array::new(
+        texts.views().iter().enumerate().map(code).collect(),
+        texts.nulls().cloned(),
+    );
+    Ok(Arc::new(DictionaryArray::try_new(keys, Arc::new(levels.finish()))?))
 }
 
 /// Below this, floats become integers in vectors.
@@ -83,4 +104,21 @@ fn whole(input: &Input<'_>) -> Result<ArrayRef> {
         Ok(())
     })?;
     Ok(Arc::new(if has_gaps.into_inner() { integers(cut) } else { cut.into() }))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::StringArray;
+
+    use super::*;
+
+    #[test]
+    fn short_texts_give_the_dictionary_that_arrow_makes() {
+        let mixed = [None, Some("b"), Some(""), Some("twelve bytes"), None, Some("b"), Some("é")];
+        for texts in [&mixed[..], &mixed[..1], &[]] {
+            let plain: ArrayRef = Arc::new(StringArray::from(texts.to_vec()));
+            let short = short_texts(&StringViewArray::from(texts.to_vec())).unwrap();
+            assert_eq!(&short, &category(&plain).unwrap());
+        }
+    }
 }

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 use arrow_buffer::BooleanBuffer;
-use sapwood_core::threads;
+use sapwood_core::{simd, threads};
 use sapwood_table::RawColumn;
 
 use super::hash::Fingerprints;
@@ -98,6 +98,8 @@ fn compressed<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, kept: &BooleanBu
     threads::map(pieces, |(left, values, kept)| {
         let mut rest = left;
         for (mut word, values) in kept.bit_chunks().iter_padded().zip(values.chunks(64)) {
+            // The loop below ends unpredictably, which keeps the processor from reading ahead.
+            (512..576).step_by(8).for_each(|later| simd::prefetch_at(values, later));
             for slot in rest.split_off_mut(..word.count_ones() as usize).expect("the counts add up")
             {
                 *slot = values[word.trailing_zeros() as usize];

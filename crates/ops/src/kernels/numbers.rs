@@ -1,6 +1,7 @@
 //! Arithmetic, always in 64-bit floats, so that a file's `7` and `7.0` give one result.
 
 use std::hint::select_unpredictable as pick;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
@@ -9,7 +10,7 @@ use sapwood_core::{math, simd};
 
 use super::dates::MICROSECONDS_A_DAY;
 use crate::input::{Input, floats};
-use crate::tensor::{Tensor, by_rows};
+use crate::tensor::{Tensor, by_rows, zip_wide};
 use crate::{Action, Result};
 
 /// Folds the inputs and the constant from the left.
@@ -49,17 +50,24 @@ pub(super) fn arithmetic(action: &Action, inputs: &[Input<'_>]) -> Result<ArrayR
         }
         others.push(next);
     }
-    let values = by_rows(first.values.len(), 1, |range, results: &mut [f64]| {
-        dispatch!(simd::level(), _ => {
-            results.copy_from_slice(&first.values[range.clone()]);
-            for next in &others {
-                operator.apply(results, next.values[range.clone()].iter().copied());
-            }
-            if let Some((operator, constant)) = last {
-                operator.apply(results, std::iter::repeat(constant));
-            }
-        });
-    });
+    let values = match (others.split_first(), last) {
+        (Some((second, later)), _) => {
+            operator.zip([&first.values, &second.values], None, |range, results| {
+                dispatch!(simd::level(), _ => {
+                    for next in later {
+                        operator.apply(results, next.values[range.clone()].iter().copied());
+                    }
+                    if let Some((operator, constant)) = last {
+                        operator.apply(results, std::iter::repeat(constant));
+                    }
+                });
+            })
+        }
+        (None, Some((operator, constant))) => {
+            operator.zip([&first.values; 2], Some(constant), |_, _| ())
+        }
+        (None, None) => return Ok(first.into_array()),
+    };
     Ok(first.holding(values).into_array())
 }
 
@@ -72,6 +80,22 @@ enum Operator {
 }
 
 impl Operator {
+    /// [`zip_wide`] with this operator. A `constant` stands in for the second column.
+    fn zip(
+        self,
+        columns: [&[f64]; 2],
+        constant: Option<f64>,
+        amend: impl Fn(Range<usize>, &mut [f64]) + Sync,
+    ) -> Vec<f64> {
+        let operand = move |value: f64| constant.unwrap_or(value);
+        match self {
+            Self::Add => zip_wide(columns, move |a, b| a + operand(b), amend),
+            Self::Subtract => zip_wide(columns, move |a, b| a - operand(b), amend),
+            Self::Multiply => zip_wide(columns, move |a, b| a * operand(b), amend),
+            Self::Divide => zip_wide(columns, move |a, b| a / operand(b), amend),
+        }
+    }
+
     #[inline(always)]
     fn apply(self, results: &mut [f64], operands: impl Iterator<Item = f64>) {
         let pairs = results.iter_mut().zip(operands);

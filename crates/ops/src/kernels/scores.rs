@@ -8,7 +8,7 @@ use sapwood_core::{Link, MISSING_INTEGER, simd};
 
 use super::gather::{out_of_range, positions};
 use crate::input::{Input, integers};
-use crate::tensor::{Tensor, by_rows, with_nulls};
+use crate::tensor::{Tensor, by_rows, flags, with_nulls};
 use crate::{Result, State};
 
 /// The input with the length of its last axis taken off its shape, and the number of such runs.
@@ -116,12 +116,15 @@ pub(super) fn one_hot(
     state: &State<'_>,
 ) -> Result<ArrayRef> {
     let positions = positions(input, state)?;
-    if let Some(row) = positions.iter().position(|&position| position as u64 >= classes as u64) {
+    let is_outside = flags(&positions, move |position| position as u64 >= classes as u64);
+    if let Some(row) = is_outside.set_indices().next() {
         return Err(out_of_range(input, row, positions[row], classes));
     }
     let cold = smoothing / classes as f64;
     let values = by_rows(positions.len(), classes, |rows, values: &mut [f64]| {
-        values.fill(cold);
+        if cold != 0.0 {
+            values.fill(cold);
+        }
         for (row, &position) in values.chunks_exact_mut(classes).zip(&positions[rows]) {
             row[position as usize] = 1.0 - smoothing + cold;
         }
