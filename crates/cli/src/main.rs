@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-/// Its huge pages make large fits about a tenth faster.
+/// It reuses freed blocks, which the system's allocator would return and then fault in again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
