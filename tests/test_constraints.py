@@ -80,6 +80,14 @@ def test_a_warm_start_keeps_its_constraints(regressor, wavy):
         model.set_params(monotone_constraints={"sun": 1}).fit(X, y)
 
 
+def test_a_list_of_signs_is_kept_and_equals_its_positions(regressor, wavy, tmp_path):
+    regressor(monotone_constraints=[1, -1, 0]).fit(*wavy).save(tmp_path / "m.sapwood")
+    model = sw.load(tmp_path / "m.sapwood")
+    assert model.monotone_constraints == [1, -1, 0]
+    model.set_params(warm_start=True, n_estimators=60, monotone_constraints={0: 1, 1: -1, 2: 0})
+    assert steps(model.fit(*wavy).predict, wavy[0], "rain").min() >= 0
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

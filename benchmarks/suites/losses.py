@@ -18,7 +18,7 @@ LEVELS = [0.1, 0.5, 0.9]
 FOLDS = 5
 
 
-def spelt(
+def loss_of_each(
     sapwood: Parameters,
     xgboost: Parameters,
     lightgbm: Parameters | None = None,
@@ -42,24 +42,26 @@ def deviance(power: float) -> Score:
     return lambda data, means: float(metrics.mean_tweedie_deviance(data.y_test, means, power=power))
 
 
-ABSOLUTE = spelt(
+ABSOLUTE = loss_of_each(
     named("absolute_error"),
     named("reg:absoluteerror"),
     named("l1"),
     "MAE",
     {"loss": "absolute_error"},
 )
-QUANTILE = spelt(
+QUANTILE = loss_of_each(
     named("quantile", quantile=0.9),
     named("reg:quantileerror", quantile_alpha=0.9),
     named("quantile", alpha=0.9),
     "Quantile:alpha=0.9",
     {"loss": "quantile", "quantile": 0.9},
 )
-POISSON = spelt(
+POISSON = loss_of_each(
     named("poisson"), named("count:poisson"), named("poisson"), "Poisson", {"loss": "poisson"}
 )
-LAMBDAMART = spelt(named("lambdamart"), named("rank:ndcg"), named("lambdarank"), "LambdaMart")
+LAMBDAMART = loss_of_each(
+    named("lambdamart"), named("rank:ndcg"), named("lambdarank"), "LambdaMart"
+)
 
 CASES = [
     Case("absolute", datasets.protein, score=scores.absolute, spellings=ABSOLUTE),
@@ -68,7 +70,7 @@ CASES = [
         "huber",
         datasets.protein,
         score=partial(scores.huber, HUBER_DELTA),
-        spellings=spelt(
+        spellings=loss_of_each(
             named("huber", huber_delta=HUBER_DELTA),
             named("reg:pseudohubererror", huber_slope=HUBER_DELTA),
             named("huber", alpha=HUBER_DELTA),
@@ -83,7 +85,7 @@ CASES = [
         "quantiles",
         datasets.houses,
         score=partial(scores.pinball, LEVELS),
-        spellings=spelt(
+        spellings=loss_of_each(
             named("quantile", quantile=LEVELS),
             named("reg:quantileerror", quantile_alpha=LEVELS),
             catboost="MultiQuantile:alpha=" + ",".join(map(str, LEVELS)),
@@ -95,7 +97,7 @@ CASES = [
         "gamma",
         datasets.houses,
         score=deviance(2),
-        spellings=spelt(
+        spellings=loss_of_each(
             named("gamma"), named("reg:gamma"), named("gamma"), sklearn={"loss": "gamma"}
         ),
     ),
@@ -103,7 +105,7 @@ CASES = [
         "tweedie",
         datasets.visits,
         score=deviance(1.5),
-        spellings=spelt(
+        spellings=loss_of_each(
             named("tweedie"), named("reg:tweedie"), named("tweedie"), "Tweedie:variance_power=1.5"
         ),
     ),
@@ -111,13 +113,15 @@ CASES = [
         "cross-entropy",
         datasets.protein_shares,
         score=scores.cross_entropy,
-        spellings=spelt(named("cross_entropy"), named("reg:logistic"), named("cross_entropy")),
+        spellings=loss_of_each(
+            named("cross_entropy"), named("reg:logistic"), named("cross_entropy")
+        ),
     ),
     Case(
         "cox",
         datasets.survival,
         score=scores.cox,
-        spellings=spelt(named("cox"), named("survival:cox")),
+        spellings=loss_of_each(named("cox"), named("survival:cox")),
     ),
     Case("lambdamart", datasets.queries, score=scores.ndcg_shortfall, spellings=LAMBDAMART),
     Case(
@@ -130,7 +134,7 @@ CASES = [
         "pairwise",
         datasets.many_queries,
         score=scores.ndcg_shortfall,
-        spellings=spelt(named("pairwise"), named("rank:pairwise"), catboost="PairLogit"),
+        spellings=loss_of_each(named("pairwise"), named("rank:pairwise"), catboost="PairLogit"),
     ),
 ]
 

@@ -7,7 +7,7 @@ use sapwood_core::{Column, Error, Features, Result};
 use crate::bins::{BinnedFeature, Layout, Left, Test};
 use crate::protocol::Path;
 use crate::split::Values;
-use crate::{ColumnRef, Params};
+use crate::{ColumnRef, Directions, Params};
 
 /// The lowest and the highest that each output may be. Empty where nothing is bounded.
 pub(crate) type Bounds = [[f64; 2]];
@@ -30,9 +30,9 @@ impl Constraints {
         };
         let mut constraints = Self::default();
         for (column, direction) in
-            params.monotone_constraints.iter().flat_map(|it| &it.0).filter(|it| it.1 != 0)
+            params.monotone_constraints.iter().flat_map(Directions::signs).filter(|it| it.1 != 0)
         {
-            let source = position("monotone_constraints", column)?;
+            let source = position("monotone_constraints", &column)?;
             if let Some(Column::Levels { .. } | Column::LevelSets(_)) =
                 features.columns().get(source)
             {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use sapwood::ops::Pipeline;
-use sapwood::{ColumnRef, Declaration, Kind, Params, Table, Value};
+use sapwood::{ColumnRef, Declaration, Directions, Kind, Params, Table, Value};
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{column_names, read_text};
@@ -16,8 +16,6 @@ const HEADING: &str = "Parameters (without --n-estimators, many defaults come fr
 #[derive(Default)]
 pub struct Settled {
     pub params: Params,
-    /// Whether `monotone_constraints` is a list of bare signs.
-    pub is_sign_list: bool,
     pub before: Pipeline,
     pub after: Pipeline,
 }
@@ -36,9 +34,6 @@ impl Parameters {
     ) -> Outcome<Settled> {
         let mut settled = Settled::default();
         let mut set = |name: &str, value: &Value| {
-            if name == "monotone_constraints" {
-                settled.is_sign_list = sapwood::is_sign_list(value);
-            }
             take(name, value).unwrap_or_else(|| Ok(settled.params.set(name, value)?))
         };
         if let Some(path) = &self.config {
@@ -73,7 +68,8 @@ pub fn resolve_columns(params: &mut Params, table: &Table<'_>) {
         });
         *columns = resolved.collect();
     }
-    for (typed, _) in params.monotone_constraints.iter_mut().flat_map(|signs| &mut signs.0) {
+    let Some(Directions::ByColumn(signs)) = &mut params.monotone_constraints else { return };
+    for (typed, _) in signs {
         if let ColumnRef::Name(name) = typed {
             *typed = column(name.clone());
         }

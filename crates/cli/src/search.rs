@@ -44,8 +44,7 @@ pub struct Searching {
 impl Searching {
     pub fn run(self, json: bool, output: &mut dyn Write) -> Outcome {
         let began = Instant::now();
-        let (Settled { mut params, is_sign_list, before, after }, settings, pool) =
-            self.settle()?;
+        let (Settled { mut params, before, after }, settings, pool) = self.settle()?;
         let replay = self.replay.as_deref().map(read_replay).transpose()?.unwrap_or_default();
         let saved = &self.learning.output;
         let outputs = || [saved].into_iter().chain(&self.save_replay);
@@ -67,7 +66,6 @@ impl Searching {
         let board = Board::default();
         let mut search = Search::new(self.learning.roles(&table))
             .params(params)
-            .sign_for_each_column(is_sign_list)
             .before(before)
             .after(after)
             .settings(settings)

@@ -44,8 +44,7 @@ impl Train {
         if !self.ds_id.is_empty() && self.ds_id.len() != self.validation.len() {
             return Err(Failure::Usage("give one --ds-id for each --validation".into()));
         }
-        let Settled { mut params, is_sign_list, before, after } =
-            self.learning.parameters.settle(|_, _| None)?;
+        let Settled { mut params, before, after } = self.learning.parameters.settle(|_, _| None)?;
         files::check_writable(&self.learning.output)?;
         let earlier = self.warm_start.as_ref().map(Model::load).transpose()?;
         let others = self.validation.iter().map(|path| self.learning.reading.open(path));
@@ -85,7 +84,6 @@ impl Train {
         let mut bar = Bar::new();
         let mut fit = fit
             .params(params)
-            .sign_for_each_column(is_sign_list)
             .before(before)
             .after(after)
             .validation_names(&self.ds_id)

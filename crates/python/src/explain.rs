@@ -12,8 +12,9 @@ use crate::call::{detached, guarded, interruptible};
 use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
 use crate::input::{Labelled, Lender, Source, Streamed, columns};
-use crate::model::{PyModel, level_object, threads};
+use crate::model::{PyModel, level_object};
 use crate::params::not_negative;
+use crate::params::threads;
 
 type Object<'py> = Bound<'py, PyAny>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;

@@ -78,7 +78,6 @@ pub fn with_fit<T: Send>(
 /// [`Settings`] that no longer need the interpreter.
 pub struct Options<'a> {
     params: Params,
-    is_sign_list: bool,
     task: Task,
     loss: Option<Function>,
     metrics: Vec<Measure>,
@@ -96,7 +95,6 @@ impl<'a> Options<'a> {
     ) -> PyResult<Self> {
         Ok(Self {
             params: params::from_dict(&settings.params)?,
-            is_sign_list: params::has_sign_list(&settings.params)?,
             task: match settings.estimator_type.as_str() {
                 "classifier" => Task::Classification,
                 "ranker" => Task::Ranking,
@@ -121,10 +119,7 @@ impl<'a> Options<'a> {
     {
         let mut fit = fit.params(self.params).task(self.task).cancel(cancel);
         fit = fit.before(self.before).after(self.after);
-        fit = self
-            .loss
-            .into_iter()
-            .fold(fit.sign_for_each_column(self.is_sign_list), Fit::custom_loss);
+        fit = self.loss.into_iter().fold(fit, Fit::custom_loss);
         fit = self.metrics.into_iter().fold(fit, Fit::custom_metric);
         if let Some(callback) = self.callback {
             fit = fit.observer(move |progress| callback.observe(progress));

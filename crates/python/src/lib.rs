@@ -17,7 +17,7 @@ mod search;
 mod trainer;
 mod worker;
 
-/// Its huge pages make large fits about a tenth faster.
+/// It reuses freed blocks, which the system's allocator would return and then fault in again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -42,8 +42,8 @@ mod _native {
         exchange::{export, import_model},
         explain::Explainer,
         fit::{cross_validate, fit},
-        model::{PyModel, from_bytes, load},
-        ops::{ArrowTable, PyPipeline, from_bytes_with},
+        model::{PyModel, from_bytes, from_bytes_with, load},
+        ops::{ArrowTable, PyPipeline},
         params::{check_parameter_name, declarations},
         report::{PyReport, summary_html},
         retriever::{PyLayerSampler, PyRetriever, PyTreeIndex, holds_retriever, later_events},

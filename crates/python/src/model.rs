@@ -5,16 +5,17 @@ use numpy::ndarray::{Array2, Axis};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyInt};
+use pyo3::types::{PyBytes, PyDict};
 use sapwood::custom::AnyMetric;
-use sapwood::{Cancel, Dataset, Level, Model, Params, Prediction, Threads};
+use sapwood::{Cancel, Dataset, Level, Model, Prediction};
 
 use crate::call::{detached, guarded, interruptible};
 use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
 use crate::input::{Borrowed, Labelled, Lender, Source, Streamed, columns};
 use crate::joined::Rows;
-use crate::params;
+use crate::ops;
+use crate::params::{self, threads};
 
 /// Up to this many rows take less time to predict than the interpreter lock may take to get back.
 const ROWS_UNDER_LOCK: usize = 64;
@@ -35,6 +36,14 @@ pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<PyModel> {
 #[pyfunction]
 pub fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<PyModel> {
     detached(py, || Model::from_bytes(bytes)).map(PyModel)
+}
+
+/// The same with the name and function of each custom op. Pickles name this too.
+#[pyfunction]
+pub fn from_bytes_with(bytes: &[u8], functions: Vec<(String, Py<PyAny>)>) -> PyResult<PyModel> {
+    let custom = |(name, function)| Arc::new(ops::Function { name, function }) as _;
+    let customs: Vec<_> = functions.into_iter().map(custom).collect();
+    guarded(|| Model::from_bytes_with(bytes, &customs).map(PyModel).map_err(exception))
 }
 
 #[pymethods]
@@ -158,7 +167,7 @@ impl PyModel {
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, Object<'py>)> {
         let bytes = PyBytes::new(py, &detached(py, || Ok(self.0.to_bytes()))?);
-        let customs = self.0.custom_ops().map(|op| (op.name(), crate::ops::function_of(&**op)));
+        let customs = self.0.custom_ops().map(|op| (op.name(), ops::function_of(&**op)));
         let (reader, arguments) = match customs.collect::<Vec<_>>() {
             none if none.is_empty() => ("from_bytes", (bytes,).into_bound_py_any(py)),
             customs => ("from_bytes_with", (bytes, customs).into_bound_py_any(py)),
@@ -173,13 +182,24 @@ impl PyModel {
         mode: &str,
         n_jobs: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
-        crate::ops::run_model(py, &self.0, set, mode, n_jobs)
+        let (threads, lender) = (threads(n_jobs)?, Lender::default());
+        let (model, mode) = (self.0.clone().with_threads(threads), ops::state(mode, "")?.mode);
+        guarded(|| {
+            let set = set.borrow(&lender, Some(model.schema()))?;
+            set.source.check_width(&model)?;
+            let mut loaded = detached(py, || match set.source.rows() {
+                Some(_) => set.load(),
+                None => threads.install(|| set.load()),
+            })?;
+            let rows = loaded.dataset();
+            ops::export(py, detached(py, || model.run(&rows, mode))?, false, |_| false)
+        })
     }
 
     /// The settings of the ops before and after it.
     #[getter]
     fn ops<'py>(&self, py: Python<'py>) -> PyResult<[Vec<Bound<'py, PyDict>>; 2]> {
-        Ok([crate::ops::specs(py, self.0.before())?, crate::ops::specs(py, self.0.after())?])
+        Ok([ops::specs(py, self.0.before())?, ops::specs(py, self.0.after())?])
     }
 
     #[getter]
@@ -323,17 +343,4 @@ pub fn level_object<'py>(py: Python<'py>, level: &Level) -> PyResult<Object<'py>
         Level::Float(value) => value.into_bound_py_any(py),
         Level::Text(value) => value.into_bound_py_any(py),
     }
-}
-
-pub fn threads(n_jobs: Option<&Object<'_>>) -> PyResult<Threads> {
-    let Some(n_jobs) = n_jobs else { return Ok(Threads::All) };
-    // This runs for each predicted row, so the usual counts skip the lookup by name.
-    match n_jobs.cast_exact::<PyInt>().map(|it| it.extract::<isize>()) {
-        Ok(Ok(-1)) => return Ok(Threads::All),
-        Ok(Ok(count @ 1..=64)) => return Ok(Threads::Exactly(count as usize)),
-        _ => {}
-    }
-    let mut params = Params::default();
-    params::set(&mut params, "n_jobs", n_jobs)?;
-    Ok(params.threads())
 }

@@ -2,8 +2,8 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString};
-use sapwood::{Params, Value};
+use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
+use sapwood::{Params, Threads, Value};
 
 use crate::error::{ParameterError, exception};
 
@@ -31,10 +31,16 @@ pub fn from_dict(values: &Bound<'_, PyDict>) -> PyResult<Params> {
     Ok(params)
 }
 
-/// Whether `monotone_constraints` is a list of bare signs.
-pub fn has_sign_list(values: &Bound<'_, PyDict>) -> PyResult<bool> {
-    let value = values.get_item("monotone_constraints")?.and_then(|object| to_value(&object, 0));
-    Ok(value.as_ref().is_some_and(sapwood::is_sign_list))
+/// The threads that `n_jobs` asks for.
+pub fn threads(n_jobs: Option<&Bound<'_, PyAny>>) -> PyResult<Threads> {
+    let mut params = Params::default();
+    // This runs for each predicted row, so the usual counts skip the lookup by name.
+    match n_jobs.map(|it| (it, it.cast_exact::<PyInt>().map(|it| it.extract()))) {
+        Some((_, Ok(Ok(count @ -1..=64)))) => params.n_jobs = Some(count),
+        Some((other, _)) => set(&mut params, "n_jobs", other)?,
+        None => {}
+    }
+    Ok(params.threads())
 }
 
 pub fn set(params: &mut Params, name: &str, object: &Bound<'_, PyAny>) -> PyResult<()> {

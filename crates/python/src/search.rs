@@ -100,7 +100,6 @@ fn with_search<T: Send>(
     }
     let entry = |entry| ReplayEntry::from_value(&value("replay", entry)?).map_err(exception);
     let replay = settings.replay.iter().map(entry).collect::<PyResult<_>>()?;
-    let is_sign_list = params::has_sign_list(&settings.params)?;
     let task = if settings.has_classes { Task::Classification } else { Task::Regression };
     let metric = settings.metric.as_ref().map(|metric| raised.metric(metric));
     let pool = settings.pool.as_ref().map(|pool| PythonPool(raised.function(pool)));
@@ -112,7 +111,7 @@ fn with_search<T: Send>(
     interruptible(py, params.threads(), |cancel| {
         let mut set = set.load_unless(&cancel)?;
         let mut search = Search::new(set.dataset()).params(params).settings(own).task(task);
-        search = search.sign_for_each_column(is_sign_list).replay(replay).began(began);
+        search = search.replay(replay).began(began);
         search = search.before(before).after(after);
         search = metric.into_iter().fold(search, Search::custom_metric);
         search = pool.into_iter().fold(search, Search::generator);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use sapwood_boost::{ColumnRef, Directions, Params, Value};
+use sapwood_boost::{ColumnRef, Directions, Params};
 use sapwood_table::{Schema, Table};
 
 use crate::layout::Layout;
@@ -12,37 +12,22 @@ use crate::{Error, Result};
 const MONOTONE: &str = "monotone_constraints";
 const INTERACTION: &str = "interaction_constraints";
 
-/// Whether a value of `monotone_constraints` is bare signs, one for each column in turn, and so
-/// calls for [`Fit::sign_for_each_column`](crate::Fit::sign_for_each_column).
-pub fn is_sign_list(value: &Value) -> bool {
-    match value {
-        Value::Map(_) => false,
-        Value::List(items) => items.iter().any(is_sign_list),
-        Value::Text(text) => !text.contains('='),
-        _ => true,
-    }
-}
-
 /// Whether `params` names any column that [`resolve`] must find.
 pub(crate) fn are_set(params: &Params) -> bool {
     params.monotone_constraints.is_some() || params.interaction_constraints.is_some()
 }
 
 /// `params` with every constrained column replaced by the positions of its features.
-pub(crate) fn resolve(
-    params: &Params,
-    is_sign_list: bool,
-    schema: &Schema,
-    table: &Table<'_>,
-) -> Result<Params> {
+pub(crate) fn resolve(params: &Params, schema: &Schema, table: &Table<'_>) -> Result<Params> {
     let (finder, mut resolved) = (Finder { layout: Layout::new(schema), table }, params.clone());
-    if let Some(Directions(given)) = &params.monotone_constraints {
+    if let Some(directions) = &params.monotone_constraints {
+        let given = directions.signs();
         let (signs, columns) = (given.len(), finder.layout.columns());
-        if is_sign_list && signs != columns {
+        if matches!(directions, Directions::ForEach(_)) && signs != columns {
             let problem = format!("needs a sign for each of {columns} features, but has {signs}");
             return Err(Error::parameter(MONOTONE, problem));
         }
-        resolved.monotone_constraints = Some(finder.directions(given)?);
+        resolved.monotone_constraints = Some(finder.directions(&given)?);
     }
     for group in resolved.interaction_constraints.iter_mut().flatten() {
         let features = group.iter().map(|column| finder.features(INTERACTION, column));
@@ -73,7 +58,7 @@ impl Finder<'_> {
                 directions.push((ColumnRef::Position(feature), *sign));
             }
         }
-        Ok(Directions(directions))
+        Ok(Directions::ByColumn(directions))
     }
 
     fn features(&self, parameter: &str, column: &ColumnRef) -> Result<Range<usize>> {

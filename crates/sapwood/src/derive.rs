@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sapwood_boost::{ColumnRef, Data, Params, SMALL_TABLE_ROWS};
+use sapwood_boost::{ColumnRef, Data, Directions, Params, SMALL_TABLE_ROWS};
 use sapwood_core::Cancel;
 use sapwood_core::site::Shelf;
 use sapwood_encode::{Allowed, Derivation, Derived, Training, giveaways, groups_of_copies};
@@ -81,7 +81,8 @@ impl Signature {
     /// The features of dates that are not monotone, each with its ticks per day.
     fn free_dates(&self, resolved: &Params) -> Vec<(usize, i64)> {
         let layout = Layout::new(&self.schema);
-        let directions = resolved.monotone_constraints.as_ref().map_or(&[][..], |it| &it.0);
+        let directions =
+            resolved.monotone_constraints.as_ref().map_or(Vec::new(), Directions::signs);
         let date = |column| {
             let &Kind::Time(unit) = layout.kind(column) else { return None };
             let feature = layout.features_of(column).start;

@@ -49,7 +49,6 @@ mod task;
 mod trainer;
 mod worker;
 
-pub use constraints::is_sign_list;
 pub use dataset::{Block, Blocks, Columns, Dataset, Files};
 pub use dense::DenseMember;
 pub use description::{Description, HeldOut};

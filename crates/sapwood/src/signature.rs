@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use sapwood_boost::{Data, Ensemble, Params};
 use sapwood_core::loss::Loss;
@@ -9,6 +10,7 @@ use sapwood_core::metric::Metric;
 use sapwood_core::{Features, Labels};
 use sapwood_encode::Derived;
 use sapwood_foreign::Library;
+use sapwood_ops::Pipeline;
 use sapwood_table::{Levels, Schema, Table};
 
 use crate::dataset::{Resolved, Usual, numbers};
@@ -36,9 +38,20 @@ pub(crate) struct Signature {
     /// The columns that settled the target in training all by themselves.
     pub(crate) giveaways: Vec<usize>,
     /// Those before the model make the columns of the schema.
-    pub(crate) ops: Option<std::sync::Arc<crate::ops::Ops>>,
+    pub(crate) ops: Option<Arc<Ops>>,
     /// The library that grew the first trees, whose reading of sparse data then holds.
     pub(crate) imported_from: Option<Library>,
+}
+
+/// The ops of a model, and the columns that they start from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Ops {
+    pub(crate) before: Pipeline,
+    pub(crate) after: Pipeline,
+    /// The training table's columns, less the targets, and the other roles unless an op reads them.
+    pub(crate) columns: Vec<String>,
+    /// Whether that table had names. Without them on both sides, columns match by position.
+    pub(crate) named: bool,
 }
 
 impl Signature {

@@ -6,7 +6,7 @@ use sapwood_table::Table;
 
 use crate::model::Record;
 use crate::predict::tree_at;
-use crate::signature::Signature;
+use crate::signature::{Ops, Signature};
 use crate::{Model, Result};
 
 /// Training, one step at a time. [`Fit::trainer`](crate::Fit::trainer) makes one.
@@ -31,7 +31,7 @@ impl Trainer {
         Self { signature, record, threads, engine }
     }
 
-    pub(crate) fn with_ops(mut self, ops: std::sync::Arc<crate::ops::Ops>) -> Self {
+    pub(crate) fn with_ops(mut self, ops: std::sync::Arc<Ops>) -> Self {
         self.signature.ops = Some(ops);
         self
     }

@@ -148,36 +148,49 @@ impl Parameter for Quantiles {
 }
 
 /// Columns with the direction in which each moves the prediction: 1, -1, or 0 for either.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Directions(pub Vec<(ColumnRef, i8)>);
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Directions {
+    /// A sign for each column in turn. Another number of them is an error.
+    ForEach(Vec<i8>),
+    /// The signs of these columns; the others are free.
+    ByColumn(Vec<(ColumnRef, i8)>),
+}
+
+impl Directions {
+    /// Each sign with its column.
+    pub fn signs(&self) -> Vec<(ColumnRef, i8)> {
+        match self {
+            Self::ForEach(signs) => (0..).map(ColumnRef::Position).zip(signs.clone()).collect(),
+            Self::ByColumn(signs) => signs.clone(),
+        }
+    }
+}
 
 impl Parameter for Directions {
     const KIND: Kind = Kind::Directions;
 
     fn from_value(value: &Value) -> Option<Self> {
-        let by_position = || (0..).map(Value::Integer).zip(items(value)).collect();
-        let entry = |(column, sign): (Value, Value)| {
-            Some((ColumnRef::from_value(&column)?, i8::try_from(i32::from_value(&sign)?).ok()?))
+        let sign = |sign: &Value| i8::try_from(i32::from_value(sign)?).ok();
+        let Some(entries) = entries(value) else {
+            return items(value).iter().map(sign).collect::<Option<_>>().map(Self::ForEach);
         };
-        entries(value)
-            .unwrap_or_else(by_position)
-            .into_iter()
-            .map(entry)
-            .collect::<Option<_>>()
-            .map(Self)
+        let entry =
+            |(column, it): &(Value, Value)| Some((ColumnRef::from_value(column)?, sign(it)?));
+        entries.iter().map(entry).collect::<Option<_>>().map(Self::ByColumn)
     }
 
     fn to_value(&self) -> Value {
-        Value::Map(
-            self.0
-                .iter()
-                .map(|(column, sign)| (column.to_value(), Value::Integer((*sign).into())))
-                .collect(),
-        )
+        let sign = |sign: &i8| Value::Integer((*sign).into());
+        match self {
+            Self::ForEach(signs) => Value::List(signs.iter().map(sign).collect()),
+            Self::ByColumn(signs) => {
+                Value::Map(signs.iter().map(|(column, it)| (column.to_value(), sign(it))).collect())
+            }
+        }
     }
 
     fn is_sound(&self) -> bool {
-        self.0.iter().all(|(_, sign)| (-1..=1).contains(sign))
+        self.signs().iter().all(|(_, sign)| (-1..=1).contains(sign))
     }
 }
 

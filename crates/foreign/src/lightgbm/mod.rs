@@ -62,7 +62,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Imported> {
     let signs = signs.filter(|(at, sign)| *sign != 0 && !kinds.contains_key(at));
     let signs: Vec<_> = signs.map(|(at, sign)| (ColumnRef::Position(at), sign.signum())).collect();
     goal.params.monotone_constraints =
-        (outputs == 1 && !signs.is_empty()).then_some(Directions(signs));
+        (outputs == 1 && !signs.is_empty()).then_some(Directions::ByColumn(signs));
 
     let (library, bias) = (Library::LightGbm, vec![0.0; outputs]);
     let draft = Draft { library, goal, classes: None, bias, trees, features, names, kinds, coded };

@@ -1,27 +1,22 @@
-//! Pipelines of ops, alone and around a model.
+//! Pipelines of ops.
 
 mod arrays;
 mod spec;
 mod stream;
 
-use std::sync::Arc;
-
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
-use sapwood::ops::{Batch, Mode, Pipeline, State, check_ds_id};
-use sapwood::{Model, RawColumn};
-pub use spec::{function_of, specs};
+use pyo3::types::PyDict;
+use sapwood::RawColumn;
+use sapwood::ops::{Batch, Pipeline, State, check_ds_id};
+pub use spec::{Function, function_of, specs};
 pub use stream::ArrowTable;
 
 use crate::call::{detached, guarded};
 use crate::error::exception;
-use crate::input::{Labelled, Lender, Source};
-use crate::model::{PyModel, threads};
+use crate::input::{Lender, Source};
+use crate::params::threads;
 
 type Object<'py> = Bound<'py, PyAny>;
-
-/// Fewer rows take less time than threads do to wake.
-const ROWS_WORTH_THREADS: usize = 8192;
 
 /// Ops that have been checked.
 #[pyclass(name = "Pipeline", module = "sapwood._native", frozen)]
@@ -31,7 +26,7 @@ pub fn pipeline(specs: &[Bound<'_, PyDict>]) -> PyResult<Pipeline> {
     Pipeline::new(specs.iter().map(spec::op).collect::<PyResult<Vec<_>>>()?).map_err(spec::refusal)
 }
 
-fn state<'a>(mode: &str, ds_id: &'a str) -> PyResult<State<'a>> {
+pub fn state<'a>(mode: &str, ds_id: &'a str) -> PyResult<State<'a>> {
     if !ds_id.is_empty() {
         check_ds_id(ds_id).map_err(spec::refusal)?;
     }
@@ -75,13 +70,12 @@ impl PyPipeline {
         as_arrow: bool,
     ) -> PyResult<Object<'py>> {
         let state = state(mode, ds_id)?;
-        let mut flow = None;
         let run = |batch: &mut Batch<'_>| {
-            flow = Some(self.0.trace(batch.keys(), &state));
-            self.0.run(batch, &state).map(|()| flow.take())
+            let flow = keyed.then(|| self.0.trace(batch.keys(), &state));
+            self.0.run(batch, &state).map(|()| flow)
         };
-        with_batch(x, keyed, n_jobs, run, |batch, flow| {
-            let flow = flow.filter(|_| keyed && batch.filters().is_empty());
+        self.with_batch(x, keyed, n_jobs, run, |batch, flow| {
+            let flow = flow.filter(|_| batch.filters().is_empty());
             let is_unchanged =
                 |key: &str| flow.as_ref().is_some_and(|it| it.keys[key].writer.is_none());
             export(x.py(), batch, as_arrow, is_unchanged)
@@ -98,44 +92,47 @@ impl PyPipeline {
     ) -> PyResult<Self> {
         let (state, mut fitted) = (state("train", ds_id)?, self.0.clone());
         let fit = move |batch: &mut Batch<'_>| fitted.fit(batch, &state).map(|()| fitted);
-        with_batch(x, keyed, n_jobs, fit, |_, fitted| Ok(Self(fitted)))
+        self.with_batch(x, keyed, n_jobs, fit, |_, fitted| Ok(Self(fitted)))
     }
 }
 
-/// Does `work` on a table, or on `keyed` results of `sapwood.ops._form`, without the interpreter.
-fn with_batch<T: Send, R>(
-    x: &Object<'_>,
-    keyed: bool,
-    n_jobs: Option<&Object<'_>>,
-    work: impl FnOnce(&mut Batch<'_>) -> sapwood::ops::Result<T> + Send,
-    then: impl FnOnce(Batch<'_>, T) -> PyResult<R>,
-) -> PyResult<R> {
-    let (py, threads, lender) = (x.py(), threads(n_jobs)?, Lender::default());
-    guarded(|| {
-        let (table, mut batch);
-        if keyed {
-            batch = Batch::default();
-            for (key, form) in x.extract::<Vec<(String, Option<Object<'_>>)>>()? {
-                let column = form.map(|form| arrays::column(&form, &lender)).transpose()?;
-                batch.insert(key, column.unwrap_or(RawColumn::Arrow(Vec::new())));
+impl PyPipeline {
+    /// Does `work` on a table, or on `keyed` results of `sapwood.ops._form`, without the interpreter.
+    fn with_batch<T: Send, R>(
+        &self,
+        x: &Object<'_>,
+        keyed: bool,
+        n_jobs: Option<&Object<'_>>,
+        work: impl FnOnce(&mut Batch<'_>) -> sapwood::ops::Result<T> + Send,
+        then: impl FnOnce(Batch<'_>, T) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let (py, threads, lender) = (x.py(), threads(n_jobs)?, Lender::default());
+        guarded(|| {
+            let (table, mut batch);
+            if keyed {
+                batch = Batch::default();
+                for (key, form) in x.extract::<Vec<(String, Option<Object<'_>>)>>()? {
+                    let column = form.map(|form| arrays::column(&form, &lender)).transpose()?;
+                    batch.insert(key, column.unwrap_or(RawColumn::Arrow(Vec::new())));
+                }
+            } else {
+                table = match Source::new(x, &lender, None)? {
+                    Source::Ready(table) => table,
+                    source => detached(py, || threads.install(|| source.load()))?,
+                };
+                batch = Batch::from(&table);
             }
-        } else {
-            table = match Source::new(x, &lender, None)? {
-                Source::Ready(table) => table,
-                source => detached(py, || threads.install(|| source.load()))?,
-            };
-            batch = Batch::from(&table);
-        }
-        let outcome = py.detach(|| match batch.rows() < ROWS_WORTH_THREADS {
-            true => work(&mut batch),
-            false => threads.install(|| work(&mut batch)),
-        });
-        then(batch, outcome.map_err(spec::refusal)?)
-    })
+            let outcome = py.detach(|| match self.0.wants_threads(batch.rows()) {
+                true => threads.install(|| work(&mut batch)),
+                false => work(&mut batch),
+            });
+            then(batch, outcome.map_err(spec::refusal)?)
+        })
+    }
 }
 
 /// A dict of NumPy arrays, or an [`ArrowTable`].
-fn export<'py>(
+pub fn export<'py>(
     py: Python<'py>,
     mut batch: Batch<'_>,
     as_arrow: bool,
@@ -154,37 +151,4 @@ fn export<'py>(
         dict.set_item(key, array.map(|array| arrays::to_numpy(py, array)).transpose()?)?;
     }
     Ok(dict.into_any())
-}
-
-/// [`Model::run`].
-pub fn run_model<'py>(
-    py: Python<'py>,
-    model: &Model,
-    set: Labelled<'py>,
-    mode: &str,
-    n_jobs: Option<&Object<'py>>,
-) -> PyResult<Object<'py>> {
-    let (threads, lender) = (threads(n_jobs)?, Lender::default());
-    let (model, mode): (_, Mode) = (model.clone().with_threads(threads), state(mode, "")?.mode);
-    guarded(|| {
-        let set = set.borrow(&lender, Some(model.schema()))?;
-        set.source.check_width(&model)?;
-        let mut loaded = detached(py, || match set.source.rows() {
-            Some(_) => set.load(),
-            None => threads.install(|| set.load()),
-        })?;
-        let rows = loaded.dataset();
-        export(py, detached(py, || model.run(&rows, mode))?, false, |_| false)
-    })
-}
-
-/// Reads a model with the name and function of each custom op. Pickles name this, so it must stay.
-#[pyfunction]
-pub fn from_bytes_with(
-    bytes: &Bound<'_, PyBytes>,
-    functions: Vec<(String, Py<PyAny>)>,
-) -> PyResult<PyModel> {
-    let custom = |(name, function)| Arc::new(spec::Function { name, function }) as _;
-    let customs: Vec<_> = functions.into_iter().map(custom).collect();
-    guarded(|| Model::from_bytes_with(bytes.as_bytes(), &customs).map(PyModel).map_err(exception))
 }

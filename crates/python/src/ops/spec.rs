@@ -96,7 +96,7 @@ pub fn function_of(custom: &dyn CustomOp) -> Option<&Py<PyAny>> {
 }
 
 /// A function of the user's, which `sapwood.ops._call` calls.
-pub(super) struct Function {
+pub struct Function {
     pub name: String,
     pub function: Py<PyAny>,
 }

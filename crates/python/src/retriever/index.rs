@@ -13,7 +13,7 @@ use super::arguments::{Log, Wanted, check_entries, whole, with_table};
 use super::ids::{Object, are_whole, found_arrays, id, id_array, id_lists, ids};
 use crate::call::{detached, guarded};
 use crate::error::exception;
-use crate::model::threads;
+use crate::params::threads;
 
 #[pyclass(name = "TreeIndex", module = "sapwood._native", frozen)]
 pub struct PyTreeIndex(pub Arc<TreeIndex>);

@@ -16,7 +16,7 @@ use super::ids::{Object, are_whole, found_arrays, id, id_array, id_lists, ids};
 use super::index::PyTreeIndex;
 use crate::call::{detached, interruptible};
 use crate::error::ParameterError;
-use crate::model::threads;
+use crate::params::threads;
 
 /// So few requests are answered on the calling thread.
 const FEW_REQUESTS: usize = 8;

@@ -12,7 +12,7 @@ use super::ids::{Object, id_lists, ids};
 use super::index::PyTreeIndex;
 use crate::call::detached;
 use crate::error::exception;
-use crate::model::threads;
+use crate::params::threads;
 
 #[pyclass(name = "LayerSampler", module = "sapwood._native", frozen)]
 pub struct PyLayerSampler {

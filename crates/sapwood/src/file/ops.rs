@@ -6,7 +6,7 @@ use sapwood_ops::toml::Table;
 use sapwood_ops::{CustomOp, Pipeline};
 
 use super::{Decoded, Fault, ModelMessage, required};
-use crate::ops::Ops;
+use crate::signature::Ops;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct WithOpsMessage {

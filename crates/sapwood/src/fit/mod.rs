@@ -35,7 +35,6 @@ struct Job<'a> {
     validation: Vec<Dataset<'a>>,
     worker: Option<Arc<dyn Worker>>,
     params: Params,
-    is_sign_list: bool,
     task: Option<Task>,
     custom_loss: Option<Arc<dyn CustomLoss>>,
     custom_metrics: Vec<AnyMetric>,
@@ -54,7 +53,6 @@ impl<'a> Fit<'a> {
             validation: Vec::new(),
             worker: None,
             params: Params::default(),
-            is_sign_list: false,
             task: None,
             custom_loss: None,
             custom_metrics: Vec::new(),
@@ -103,13 +101,6 @@ impl<'a> Fit<'a> {
     /// [`Self::validation`] for rows that come in blocks.
     pub fn validation_in_blocks(self, set: &'a dyn Blocks) -> Self {
         self.validation(Dataset::in_blocks(set))
-    }
-
-    /// Whether `monotone_constraints` is meant to list every column, so that another number of
-    /// signs is an error.
-    pub fn sign_for_each_column(mut self, is_sign_list: bool) -> Self {
-        self.job.is_sign_list = is_sign_list;
-        self
     }
 
     /// Trains on these derivatives. The link and the usual metrics stay those of `objective`.

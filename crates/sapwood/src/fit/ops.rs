@@ -6,7 +6,8 @@ use sapwood_ops::{Action, Pipeline};
 
 use super::prepare::in_set;
 use super::{Fit, Job, Observer};
-use crate::ops::{Ops, Prepared};
+use crate::ops::Prepared;
+use crate::signature::Ops;
 use crate::{Ending, Error, Model, Result};
 
 /// The folds whose predictions the ops after a model learn from, unless one of them says.

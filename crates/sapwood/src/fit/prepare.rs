@@ -82,8 +82,7 @@ impl Job<'_> {
             }
         };
         training.labels.site = site.clone();
-        let params =
-            constraints::resolve(params, self.is_sign_list, &signature.schema, data.table)?;
+        let params = constraints::resolve(params, &signature.schema, data.table)?;
         let sets = each_set(&self.validation, |set| set.resolve(signature.usual()))?;
         let validation = each_set(&sets, |set| signature.encode_own(set))?;
         let locate = |_: &Signature, error| match validation_set(&error) {
@@ -116,7 +115,7 @@ impl Job<'_> {
         };
         let params = match constraints::are_set(params) {
             true => loader.first(blocks, usual, |block| {
-                constraints::resolve(params, self.is_sign_list, &signature.schema, block.table)
+                constraints::resolve(params, &signature.schema, block.table)
             })?,
             false => params.clone(),
         };

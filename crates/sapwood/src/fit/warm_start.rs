@@ -1,6 +1,6 @@
 //! What a fit that goes on from a model must share with it.
 
-use sapwood_boost::Params;
+use sapwood_boost::{Directions, Params};
 
 use crate::dataset::Resolved;
 use crate::signature::Signature;
@@ -24,7 +24,12 @@ pub(super) fn settle(earlier: &Model, params: &mut Params, has_custom_loss: bool
         return Err(Error::parameter("objective", problem));
     }
     let fixed = ["categorical_features", "monotone_constraints", "interaction_constraints"];
-    let changes = |name: &&str| params.get(name).is_some() && params.get(name) != then.get(name);
+    let signs = |params: &Params| params.monotone_constraints.as_ref().map(Directions::signs);
+    let changes = |name: &&str| match *name {
+        _ if params.get(name).is_none() => false,
+        "monotone_constraints" => signs(params) != signs(then),
+        _ => params.get(name) != then.get(name),
+    };
     if let Some(name) = fixed.into_iter().chain(["quantile"]).find(changes) {
         return Err(Error::parameter(name, "cannot change in a warm start"));
     }

@@ -9,10 +9,10 @@ use sapwood_ops::arrow_buffer::BooleanBuffer;
 use sapwood_ops::{Batch, Mode, State};
 use sapwood_table::{Kind, RawColumn, Table, copy_rows};
 
-use super::{Ops, in_chain};
+use super::in_chain;
 use crate::dataset::{Opened, Shaped};
 use crate::layout::Layout;
-use crate::signature::Signature;
+use crate::signature::{Ops, Signature};
 use crate::{Dataset, Result};
 
 /// The state for a fitted model's rows.

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use sapwood_ops::{Action, Error as OpError, Flow, Mode, Op, Pipeline, State, Traced};
 
 use super::before::lenient;
-use super::{Ops, in_chain};
+use super::in_chain;
+use crate::signature::Ops;
 use crate::{Error, Result};
 
 /// The keys of a training table.

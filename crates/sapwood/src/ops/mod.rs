@@ -33,6 +33,7 @@ pub(crate) use prepare::{Chains, Prepared};
 pub use sapwood_ops::*;
 
 use crate::Model;
+use crate::signature::Ops;
 
 /// The key of [`Model::predict_raw`]: one number a row, or a list of them.
 pub const RAW: &str = "raw";
@@ -42,17 +43,6 @@ pub const PREDICTION: &str = "prediction";
 pub const PROBABILITIES: &str = "probabilities";
 /// The key of the second class's probability, if the model has two classes.
 pub const PROBABILITY: &str = "probability";
-
-/// The ops of a model, and the columns that they start from.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Ops {
-    pub(crate) before: Pipeline,
-    pub(crate) after: Pipeline,
-    /// The training table's columns, less the targets, and the other roles unless an op reads them.
-    pub(crate) columns: Vec<String>,
-    /// Whether that table had names. Without them on both sides, columns match by position.
-    pub(crate) named: bool,
-}
 
 /// For `map_err`: says which of a model's two pipelines failed.
 fn in_chain(chain: &'static str) -> impl Fn(Error) -> crate::Error {

@@ -9,8 +9,9 @@ use sapwood_ops::{Batch, Mode, State, nested};
 use sapwood_table::{RawColumn, Scalar, kept_rows};
 
 use super::before::lenient;
-use super::{Ops, PREDICTION, PROBABILITIES, PROBABILITY, RAW, in_chain};
+use super::{PREDICTION, PROBABILITIES, PROBABILITY, RAW, in_chain};
 use crate::dataset::{Opened, Shaped};
+use crate::signature::Ops;
 use crate::{Dataset, Model, Prediction, Result, Task};
 
 pub(super) fn output_keys(task: Task, classes: usize) -> &'static [&'static str] {

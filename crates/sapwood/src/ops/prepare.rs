@@ -7,10 +7,10 @@ use sapwood_ops::{Action, Batch, Mode, Op, Pipeline, State};
 
 use super::before::lenient;
 use super::check::Keys;
+use super::in_chain;
 use super::outputs::output_keys;
-use super::{Ops, in_chain};
 use crate::dataset::{Shaped, Usual};
-use crate::signature::Signature;
+use crate::signature::{Ops, Signature};
 use crate::{Dataset, Error, Result, Task};
 
 /// The ops as the caller gave them.

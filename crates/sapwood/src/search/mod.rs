@@ -54,7 +54,6 @@ pub struct Search<'a> {
 struct Setup<'a> {
     training: Dataset<'a>,
     params: Params,
-    is_sign_list: bool,
     task: Option<Task>,
     settings: SearchParams,
     generator: Option<Arc<dyn Generator>>,
@@ -116,7 +115,6 @@ impl<'a> Search<'a> {
         let setup = Setup {
             training,
             params: Params::default(),
-            is_sign_list: false,
             task: None,
             settings: SearchParams::default(),
             generator: None,
@@ -148,12 +146,6 @@ impl<'a> Search<'a> {
     /// Sets the task, which is otherwise inferred from the loss or the targets.
     pub fn task(mut self, task: Task) -> Self {
         self.setup.task = Some(task);
-        self
-    }
-
-    /// As [`Fit::sign_for_each_column`](crate::Fit::sign_for_each_column).
-    pub fn sign_for_each_column(mut self, is_sign_list: bool) -> Self {
-        self.setup.is_sign_list = is_sign_list;
         self
     }
 

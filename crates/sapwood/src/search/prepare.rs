@@ -60,8 +60,7 @@ impl Setup<'_> {
             }
             let (mut signature, own) = Signature::fit(&data, task, params)?;
             signature.ops = prepared.as_ref().map(|prepared| prepared.ops.clone());
-            let mut resolved =
-                constraints::resolve(params, self.is_sign_list, &signature.schema, data.table)?;
+            let mut resolved = constraints::resolve(params, &signature.schema, data.table)?;
             let shelf = &Shelf::default();
             let training =
                 signature.complete(view(&own), &mut resolved, true, shelf, &self.cancel)?;

@@ -47,7 +47,7 @@ fn an_offset_moves_every_quantile_and_interval() {
 fn constraints_keep_the_callers_spelling() {
     let table = trees();
     // `site` is two features, of which the first raises the height.
-    let falling = Directions(vec![(ColumnRef::Name("site".into()), -1)]);
+    let falling = Directions::ByColumn(vec![(ColumnRef::Name("site".into()), -1)]);
     let params = Params { monotone_constraints: Some(falling.clone()), ..rounds(60) };
     let share = |model: &Model| model.feature_importances()[4];
     let model = reloaded(&regression(&table, params).run().unwrap());
