@@ -3,7 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 use foldhash::HashMap;
+use sapwood_core::threads;
 
 use super::libsvm::Entries;
 use crate::origin::{FileRows, Lines, Origin};
@@ -85,6 +88,19 @@ impl Chunk {
         self.origin.append(later.origin);
     }
 
+    /// Makes one array of each column of plain numbers. A fit can then borrow it, where it would
+    /// otherwise hold a joined copy of every column beside the parts.
+    pub fn join_numbers(&mut self) {
+        let parted = self.columns.iter_mut().filter_map(|column| match column {
+            RawColumn::Arrow(parts) if parts.len() > 1 && are_plain_numbers(parts) => Some(parts),
+            _ => None,
+        });
+        threads::map(parted.collect::<Vec<_>>(), |parts| {
+            let arrays: Vec<_> = parts.iter().map(AsRef::as_ref).collect();
+            *parts = vec![arrow_select::concat::concat(&arrays).expect("the parts have one type")];
+        });
+    }
+
     pub fn into_table(mut self, conventions: &Arc<Conventions>) -> Result<Table<'static>> {
         for (position, column) in self.columns.iter_mut().enumerate() {
             if let RawColumn::Cells(cells) = column {
@@ -99,4 +115,10 @@ impl Chunk {
             None => Ok(table),
         }
     }
+}
+
+fn are_plain_numbers(parts: &[ArrayRef]) -> bool {
+    let kind = parts[0].data_type();
+    matches!(kind, DataType::Float32 | DataType::Float64 | DataType::Int64)
+        && parts.iter().all(|part| part.data_type() == kind && part.null_count() == 0)
 }

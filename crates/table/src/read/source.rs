@@ -91,6 +91,7 @@ impl Source {
         let mut chunks = Chunks::new(self.clone().with_block_bytes(usize::MAX));
         let mut whole = chunks.next().expect("a source has a chunk")?;
         chunks.try_for_each(|chunk| chunk.map(|chunk| whole.append(chunk)))?;
+        whole.join_numbers();
         let conventions = self.conventions(&whole, std::iter::empty());
         whole.into_table(&conventions)
     }

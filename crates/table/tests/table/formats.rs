@@ -2,6 +2,9 @@
 
 use std::fs;
 
+use sapwood_table::arrow_array::types::Int64Type;
+use sapwood_table::arrow_array::{ArrayRef, Float64Array};
+
 use crate::frames::entries;
 use crate::*;
 
@@ -28,6 +31,30 @@ fn bad_libsvm_names_its_line() {
     assert_says(read_error("1 1:2\n0 2:x\n"), "line 2: \"2:x\" is not");
     assert_says(read_error("1 1:2 1:3\n"), "line 1: the index 1 is repeated");
     assert_says(read_error("1 99999999999:2\n"), "limit");
+}
+
+#[test]
+fn the_plain_numbers_of_several_files_become_one_array() {
+    let folder = tempfile::tempdir().unwrap();
+    let parts = [
+        [vec![Some(0.5), Some(1.5)], vec![Some(1.0), None], vec![Some(2.0), Some(3.0)]],
+        [vec![Some(2.5)], vec![Some(4.0)], vec![Some(5.0)]],
+    ];
+    for (part, [plain, gaps, mixed]) in parts.into_iter().enumerate() {
+        let [plain, gaps, mixed] = [plain, gaps, mixed].map(Float64Array::from);
+        let mixed: ArrayRef = match part {
+            0 => Arc::new(mixed),
+            _ => Arc::new(mixed.unary::<_, Int64Type>(|value| value as i64)),
+        };
+        let columns = [Arc::new(plain), Arc::new(gaps), mixed].map(|it| RawColumn::Arrow(vec![it]));
+        let table = Table::from_columns(["plain", "gaps", "mixed"].into_iter().zip(columns));
+        table.unwrap().write(folder.path().join(format!("{part}.parquet"))).unwrap();
+    }
+    let table = Table::read(folder.path(), &ReadOptions::default()).unwrap();
+    assert_eq!(fit(&table).1, ["0.5 1.5 2.5", "1 _ 4", "2 3 5"]);
+    let is_joined =
+        |name| matches!(table.column(name).unwrap().raw(), RawColumn::Arrow(it) if it.len() == 1);
+    assert_eq!(["plain", "gaps", "mixed"].map(is_joined), [true, false, false]);
 }
 
 #[test]
