@@ -195,8 +195,8 @@ pub(crate) fn zip_wide<T: Copy + Sync, R: Send>(
     results
 }
 
-/// A function of each value, on this thread. The function should own what it captures: the loop is not vectorised
-/// if a result might overwrite that.
+/// A function of each value, on this thread. The function should own what it captures: the loop is
+/// not vectorised if a result might overwrite that.
 #[inline(always)]
 pub(crate) fn map_into<T: Copy, R>(
     values: &[T],
