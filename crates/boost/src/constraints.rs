@@ -71,9 +71,22 @@ impl Constraints {
 
     /// Whether a node may split on a source.
     pub fn allows(&self, place: &Place, source: usize) -> bool {
-        let shares =
-            |open: &Vec<u32>| self.groups[source].iter().any(|it| open.binary_search(it).is_ok());
-        place.groups.as_ref().is_none_or(shares)
+        place.groups.as_ref().is_none_or(|open| self.is_in_any(open, source))
+    }
+
+    /// Whether any node under a split on `above` may split on a source; `None` if all may.
+    pub fn allows_below(&self, place: &Place, above: usize) -> Option<impl Fn(usize) -> bool> {
+        let open = self.groups_below(place, above)?;
+        Some(move |source| self.is_in_any(&open, source))
+    }
+
+    fn is_in_any(&self, open: &[u32], source: usize) -> bool {
+        self.groups[source].iter().any(|it| open.binary_search(it).is_ok())
+    }
+
+    fn groups_below(&self, place: &Place, source: usize) -> Option<Vec<u32>> {
+        let is_open = |group: &u32| place.groups.as_ref().is_none_or(|open| open.contains(group));
+        Some(self.groups.get(source)?.iter().copied().filter(is_open).collect())
     }
 
     /// The places of the children of a test, given their values.
@@ -87,12 +100,8 @@ impl Constraints {
         values: [&[f64]; 2],
     ) -> [Place; 2] {
         let feature = &layout.features[test.feature];
-        let (source, direction) = (feature.source, self.direction_of(feature, test));
-        let groups = self.groups.get(source).map(|groups| {
-            let is_open =
-                |group: &u32| place.groups.as_ref().is_none_or(|open| open.contains(group));
-            groups.iter().copied().filter(is_open).collect()
-        });
+        let direction = self.direction_of(feature, test);
+        let groups = self.groups_below(place, feature.source);
         let mut children = place.path.children().map(|path| Place {
             path,
             bounds: place.bounds.clone(),

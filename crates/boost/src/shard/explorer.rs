@@ -108,8 +108,8 @@ impl Explorer<'_> {
         self.plan.is_oblivious() && rows + nodes * cells < 16 * TASK_ADDITIONS
     }
 
-    fn sum(&self, rows: &RowSet, parent: Option<&mut Histogram>) -> (Histogram, Sums) {
-        self.summer.sum(&pieces(self.binned, self.states, rows.segments()), parent)
+    fn sum(&self, rows: &RowSet) -> (Histogram, Sums) {
+        self.summer.sum(&pieces(self.binned, self.states, rows.segments()), None)
     }
 
     /// Sums a layer whose derivatives are new by giving each thread the blocks that it has just
@@ -149,8 +149,8 @@ impl Explorer<'_> {
 
     pub fn ensure_summed<'l>(&self, leaf: &'l mut Leaf) -> &'l (Histogram, Sums) {
         leaf.summed.get_or_insert_with(|| match self.batch {
-            Some(batch) => self.sum(&leaf.rows.left_of(batch), None),
-            None => self.sum(&leaf.rows, None),
+            Some(batch) => self.sum(&leaf.rows.left_of(batch)),
+            None => self.sum(&leaf.rows),
         })
     }
 
@@ -240,9 +240,16 @@ impl Explorer<'_> {
     fn split(&self, place: &Place, leaf: Leaf, candidate: &Candidate) -> [Finding; 2] {
         let mut family = self.divide(place, leaf, candidate);
         if family.wanted.contains(&true) {
+            // No node below reads the features that interaction constraints close to it.
+            let source = self.binned.layout.features[candidate.test.feature].source;
+            let is_open = self.plan.constraints.allows_below(place, source);
+            let open = is_open.map(|it| self.features.restrict(it));
+            let selection = &open.as_ref().unwrap_or(self.features).selection;
             // Only the smaller child is summed; the larger is what remains of the parent.
             let smaller = &mut family.children[family.smaller];
-            smaller.summed = Some(self.sum(&smaller.rows, family.parent.as_mut()));
+            let pieces = pieces(self.binned, self.states, smaller.rows.segments());
+            let summer = Summer { selection, ..self.summer };
+            smaller.summed = Some(summer.sum(&pieces, family.parent.as_mut()));
         }
         self.report(place, family, candidate)
     }

@@ -131,6 +131,17 @@ fn peers_grow_the_same_trees_in_every_mode() {
     }
 }
 
+/// Peers sum every feature, where a lone process skips those that a split has closed.
+#[test]
+fn peers_grow_the_same_trees_under_interaction_constraints() {
+    for (case, mode) in MODES.into_iter().enumerate() {
+        let (goal, strategy) = STRATEGIES[case % 7];
+        let groups = "interaction_constraints=0,1,8;1,4;4,0";
+        let settings = format!("n_estimators=6 max_depth=5 {strategy} {mode} {groups}");
+        assert_same_among_peers(&dense_only(goal, 3000, 1), &settings, 2);
+    }
+}
+
 #[test]
 fn peers_agree_on_every_loss_and_on_early_stopping() {
     let weights = Draws::new(1).many(9000, |it| it.below(4) as f64 * it.uniform());
