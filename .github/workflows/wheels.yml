@@ -1,4 +1,4 @@
-# Untried: this passes actionlint but has never run, and only x86-64 Linux has been built by hand.
+# Untried: this passes actionlint but has never run, and only the x86-64 Linux wheel has been built.
 name: Wheels (untried)
 
 on:
