@@ -13,8 +13,7 @@ use crate::custom::{GivenMetric, Raised};
 use crate::error::exception;
 use crate::input::{Labelled, Lender, Source, Streamed, columns};
 use crate::model::{PyModel, level_object};
-use crate::params::not_negative;
-use crate::params::threads;
+use crate::params::{not_negative, threads};
 
 type Object<'py> = Bound<'py, PyAny>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;

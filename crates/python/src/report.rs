@@ -9,8 +9,7 @@ use crate::call::{detached, guarded, interruptible};
 use crate::explain::Column;
 use crate::input::{Labelled, Lender};
 use crate::model::PyModel;
-use crate::params::not_negative;
-use crate::params::threads;
+use crate::params::{not_negative, threads};
 
 /// A report, ready to be drawn.
 #[pyclass(name = "Report", module = "sapwood._native", frozen)]

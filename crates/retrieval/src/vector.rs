@@ -5,8 +5,7 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use sapwood_core::simd::level;
-use sapwood_core::simd::prefetch;
+use sapwood_core::simd::{level, prefetch};
 
 /// The length of a [`Vector`].
 pub(crate) const WIDTH: usize = 64;

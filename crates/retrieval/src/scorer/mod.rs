@@ -7,12 +7,12 @@ pub(crate) mod popularity;
 pub(crate) mod tower;
 mod votes;
 
-use sapwood_core::simd::prefetch;
 use std::cell::RefCell;
 
 use mixer::{Mixer, Signals};
 use neighbours::Neighbours;
 use popularity::{FACTS, Popularity};
+use sapwood_core::simd::prefetch;
 use tower::{BIAS, Tower};
 pub(crate) use votes::OWN;
 use votes::{LANES, Votes};

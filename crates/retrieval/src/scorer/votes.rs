@@ -3,8 +3,7 @@
 
 use fearless_simd::{dispatch, f32x8, prelude::*, u32x8};
 use fearless_simd_macros::simd;
-use sapwood_core::simd::level;
-use sapwood_core::simd::prefetch;
+use sapwood_core::simd::{level, prefetch};
 
 use super::neighbours::{AFTER, BEFORE, NEXT, Neighbour, STRENGTH_SHIFT, TOGETHER, WEAKEST};
 use super::popularity::{FACTS, LATE};
